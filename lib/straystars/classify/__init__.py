@@ -1,0 +1,1 @@
+"""Features, the hypervelocity and halo models, labels and metrics."""

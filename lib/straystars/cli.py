@@ -1,0 +1,115 @@
+"""The `straystars` command. It imports nothing heavy until a job is chosen, so that `--help` is instant.
+
+Job NAME is the function `run` of `stages/NAME.py`. It is given the job's arguments by name, `output` and `config`,
+and returns the closing lines.
+"""
+
+import argparse
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from straystars import __version__
+from straystars.errors import InputError, TransientError
+
+Argument = tuple[str, dict[str, Any]]
+
+_INPUTS: Argument = ("inputs", {"nargs": "+", "metavar": "INPUT", "help": "files, folders or globs; local or s3://"})
+_OPTIONAL_INPUTS: Argument = ("inputs", {**_INPUTS[1], "nargs": "*"})
+_MODELS: Argument = ("--models", {"metavar": "DIR", "help": "models from `train` (default: the shipped ones)"})
+_DIRECTORY: Argument = ("directory", {"metavar": "DIR", "help": "a finished output directory"})
+
+
+class Job(NamedTuple):
+    summary: str
+    example: str
+    arguments: Sequence[Argument] = ()
+    needs_output: bool = True
+
+
+JOBS = {
+    "run": Job("the main job: scan, characterise and report", "gaia/ -o out", [_INPUTS, _MODELS]),
+    "demo": Job("simulate, train and run on built-in data, offline", "-o straystars-demo"),
+    "download": Job("fetch ESA's bulk shards, or the result of an ADQL query", "-o gaia --set download.shards=2"),
+    "ingest": Job("convert slow formats to Parquet, once", "gaia/*.csv.gz -o ingested", [_INPUTS]),
+    "simulate": Job("make a labelled mock catalogue", "-o mock --set simulate.rows=1000000", [_OPTIONAL_INPUTS]),
+    "train": Job("fit and evaluate the classifiers", "mock/catalogue -o trained", [_INPUTS]),
+    "scan": Job("score every star", "gaia/ -o out --models trained/models", [_INPUTS, _MODELS]),
+    "completeness": Job("inject mocks into a catalogue and recover them", "gaia/ -o found", [_INPUTS, _MODELS]),
+    "characterise": Job("distance, speed, orbit and verdict of every input star", "stars.csv -o out", [_INPUTS]),
+    "spectra": Job("radial velocities and spectroscopic distances", "spectra/ -o followup", [_INPUTS]),
+    "observe": Job("an observing list for a site and a night", "out/candidates.parquet -o night", [_INPUTS]),
+    "runaways": Job("fit the runaway mixture model", "be_stars.csv -o runaways", [_INPUTS]),
+    "binaries": Job("binary population synthesis", "-o binaries", [_OPTIONAL_INPUTS]),
+    "report": Job("write report.html for a finished directory", "out", [_DIRECTORY], needs_output=False),
+    "explain": Job(
+        "tell one input star's story",
+        "out 6513109241989477504",
+        [_DIRECTORY, ("source_id", {"metavar": "ID", "help": "the star's source_id"})],
+        needs_output=False,
+    ),
+    "diff": Job(
+        "list the stars that appeared, vanished or changed verdict",
+        "last_month out",
+        [("old", {**_DIRECTORY[1], "metavar": "OLD"}), ("new", {**_DIRECTORY[1], "metavar": "NEW"})],
+        needs_output=False,
+    ),
+    "settings": Job("print the resolved configuration with its meanings", "-c conf/laptop.toml", needs_output=False),
+    "check": Job("check Java, CmdStan and the cluster", "-c conf/cluster.toml", needs_output=False),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one job. Exit status: 0 done, 2 bad input, 75 a fault worth retrying, 130 or 143 stopped."""
+    parsed = vars(_parser().parse_args(arguments))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so the JVM is stopped
+    try:
+        print("\n".join(_run(**parsed)))
+    except (InputError, TransientError) as error:
+        return _fail(str(error), error.exit_status)
+    except PermissionError as error:
+        return _fail(str(error), InputError.exit_status)
+    except OSError as error:
+        return _fail(str(error), TransientError.exit_status)
+    except KeyboardInterrupt:
+        return _fail("Interrupted; the same command resumes.", 128 + signal.SIGINT)
+    return 0
+
+
+def _run(job: str, output: str | None, config_file: str | None, settings: list[str], **arguments: Any) -> list[str]:
+    from straystars.config.load import load_config
+    from straystars.store.output import open_output
+
+    config = load_config(config_file, settings)
+    stage = importlib.import_module(f"straystars.stages.{job}")
+    with nullcontext() if output is None else open_output(output, job, config) as opened:
+        return stage.run(output=opened, config=config, **arguments)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"straystars: {' '.join(message.split())}", file=sys.stderr)
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="straystars",
+        description="Find hypervelocity, halo and runaway stars in Gaia catalogues.",
+        epilog="`straystars JOB --help` gives an example of each job.",
+    )
+    parser.add_argument("--version", action="version", version=f"straystars {__version__}")
+    jobs = parser.add_subparsers(dest="job", metavar="JOB", required=True)
+    for name, job in JOBS.items():
+        example = f"example: straystars {name} {job.example}"
+        one = jobs.add_parser(name, help=job.summary, description=job.summary, epilog=example)
+        for flag, options in job.arguments:
+            one.add_argument(flag, **options)
+        one.add_argument("-o", "--output", metavar="DIR", required=job.needs_output, help="the output directory")
+        one.add_argument("-c", "--config", dest="config_file", metavar="FILE.toml", help="a configuration file")
+        one.add_argument(
+            "--set", dest="settings", action="append", default=[], metavar="KEY=VALUE", help="one setting; repeatable"
+        )
+    return parser

@@ -1,0 +1,23 @@
+"""Settings of where work runs and where files live. None of them changes a result."""
+
+from straystars.config.section import Section, setting
+
+
+class Spark(Section):
+    """The Spark session."""
+
+    master: str | None = setting(None, "Spark master URL. Unset: spark-submit's, or else every local core.")
+    driver_memory: str = setting("4g", "Memory of the JVM that `straystars` starts; spark-submit has its own option.")
+
+
+class Dask(Section):
+    """The Dask bags."""
+
+    scheduler: str | None = setting(None, "Address of a Dask scheduler, as tcp://host:8786. Unset: every local core.")
+
+
+class Storage(Section):
+    """Object storage for s3:// paths. Keys come from the usual AWS variables and files, never from a setting."""
+
+    endpoint: str | None = setting(None, "URL of an S3-compatible server. Unset: AWS.")
+    region: str | None = setting(None, "S3 region. Unset: that of the AWS configuration.")

@@ -1,0 +1,1 @@
+"""Spark and Dask: where work runs, never what it computes."""

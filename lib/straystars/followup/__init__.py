@@ -1,0 +1,1 @@
+"""Spectra, isochrones and the observing list."""

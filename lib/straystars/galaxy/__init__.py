@@ -1,0 +1,1 @@
+"""The Milky Way: frames, potentials, orbits, escape speed, dust and stellar properties."""

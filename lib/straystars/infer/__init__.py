@@ -1,0 +1,1 @@
+"""Distances, speeds, tracebacks, verdicts and the runaway mixture."""

@@ -1,0 +1,1 @@
+"""Mock stars, and what Gaia would measure of them."""

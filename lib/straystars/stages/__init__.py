@@ -1,0 +1,1 @@
+"""One module per job: plan the work, call an engine, record the result."""

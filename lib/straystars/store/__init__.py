@@ -1,0 +1,1 @@
+"""Output directories: immutable parts, their receipts, and the manifest that commits them."""

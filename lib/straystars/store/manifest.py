@@ -1,0 +1,70 @@
+"""`manifest.json`: what a finished output directory holds, and how it was made."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from straystars.errors import InputError
+from straystars.storage import Location
+
+MANIFEST = "manifest.json"
+FORMAT = "straystars-run"
+FORMAT_VERSION = 1
+
+_PACKAGES = (
+    "straystars", "numpy", "scipy", "numba", "pyarrow", "astropy", "pyspark", "xgboost", "xgboost-cpu", "dask",
+    "galpy", "emcee", "cmdstanpy", "cosmic-popsynth",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Step:
+    """One finished stage of a directory, such as its scan."""
+
+    key: str
+    files: dict[str, int]  # path below the directory: size in bytes
+    parts: list[str]  # keys under work/ that a rerun can use again
+    after: dict[str, str]  # name: key, of the steps whose files this one read
+    inputs: list[dict[str, Any]]  # fingerprints of the input files
+    summary: dict[str, Any]  # row counts and whatever else the stage reports
+    config: dict[str, Any]
+    seconds: float
+
+
+def package_versions() -> dict[str, str]:
+    versions = {}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # xgboost goes by two names
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def check_format_version(what: object, found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(f"{what} has format version {found}, but this straystars reads up to {newest}: upgrade it.")
+
+
+def read_manifest(file: Location) -> dict[str, Any] | None:
+    """The manifest, or None if there is none of ours."""
+    try:
+        manifest = file.read_json()
+    except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError):
+        return None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        return None
+    check_format_version(file.parent, manifest["format_version"], FORMAT_VERSION)
+    return manifest
+
+
+def steps_of(manifest: dict[str, Any] | None) -> dict[str, Step]:
+    return {name: Step(**step) for name, step in manifest["steps"].items()} if manifest else {}
+
+
+def finished_steps(folder: Location) -> dict[str, Step]:
+    """The steps of a finished directory, for the jobs that only read one."""
+    manifest = read_manifest(folder / MANIFEST)
+    if manifest is None:
+        raise InputError(f"{folder} is not a finished straystars directory: it has no {MANIFEST}.")
+    return steps_of(manifest)

@@ -1,0 +1,203 @@
+"""Writing an output directory, so that it is always the last finished result or the new one.
+
+A step builds its files under `work/<key>/public/`. When the job ends, the new manifest goes to `work/pending.json`,
+the files are moved into place, and the manifest takes its name last. The next job completes a move that was cut short.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from straystars.config import Config
+from straystars.errors import InputError, TransientError
+from straystars.storage import Location, locate
+from straystars.store.manifest import FORMAT, FORMAT_VERSION, MANIFEST, Step, package_versions, read_manifest, steps_of
+from straystars.store.parts import Part, make_key
+
+_MARK = "straystars.txt"
+_LOCK = "straystars.lock"
+_PENDING = "pending.json"
+
+
+@dataclass
+class Draft:
+    """What a step's `build` is given: a folder for its public files, and parts for work that can be resumed."""
+
+    folder: Location
+    work: Location
+    keys: set[str] = field(default_factory=set)
+
+    def part(self, *ingredients: Any) -> Part:
+        """The part that depends on exactly these ingredients. It is kept for as long as this step stands."""
+        key = make_key(*ingredients)
+        self.keys.add(key)
+        return Part(self.work / key)
+
+
+class Output:
+    """An open output directory. Steps of earlier jobs stay, unless what they were made from is replaced."""
+
+    def __init__(self, folder: Location, config: Config) -> None:
+        self.folder = folder
+        self.work = folder / "work"
+        self.config = config
+        self._published = steps_of(read_manifest(folder / MANIFEST))
+        self.steps = dict(self._published)
+        self._staged: set[str] = set()
+
+    def step(
+        self,
+        name: str,
+        depends_on: Any,
+        build: Callable[[Draft], dict[str, Any]],
+        inputs: Sequence[dict[str, Any]] = (),
+        after: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Return the summary that `build` returns, calling it only if no earlier job made this very step.
+
+        `depends_on` holds the settings and the `source_hash` that matter, `inputs` the input files' fingerprints
+        (each with a "path"), and `after` the steps of this directory whose files `build` reads.
+        """
+        upstream = {other: self.steps[other].key for other in sorted({*after, *self._steps_holding(inputs)} - {name})}
+        key = make_key(name, depends_on, inputs, upstream)
+        part = Part(self.work / key)
+        if (step := self._published.get(name)) and step.key == key and _is_whole(step, self.folder):
+            self._staged.discard(name)
+        else:
+            receipt = part.receipt()
+            step = Step(**receipt) if receipt else None
+            if step is None or not _is_whole(step, part.folder / "public"):
+                started = time.monotonic()
+                part.folder.delete()
+                draft = Draft(part.folder / "public", self.work)
+                draft.folder.make_folder()
+                summary = build(draft)
+                files = {path: size for path, size in draft.folder.files().items() if not path.endswith(".draft")}
+                config, seconds = self.config.model_dump(mode="json"), round(time.monotonic() - started, 2)
+                step = Step(key, files, sorted(draft.keys), upstream, list(inputs), summary, config, seconds)
+                part.finish(asdict(step))
+            self._staged.add(name)
+        self.steps[name] = step
+        self._drop_outdated()
+        return step.summary
+
+    def files_of(self, name: str) -> Location:
+        """The folder in which a step's public files are right now."""
+        return self.work / self.steps[name].key / "public" if name in self._staged else self.folder
+
+    def commit(self, job: str) -> None:
+        if not self._staged:
+            return
+        ours = _files(self._published)
+        for path in _files({name: self.steps[name] for name in self._staged}) - ours:
+            if (self.folder / path).exists():
+                raise InputError(f"{self.folder / path} was not written by straystars: move it, and run again.")
+        manifest = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "job": job,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "seed": self.config.seed,
+            "config": self.config.model_dump(mode="json"),
+            "versions": package_versions(),
+            "steps": {name: asdict(step) for name, step in self.steps.items()},
+        }
+        stale = sorted(ours - _files(self.steps))
+        (self.work / _PENDING).write_json({"manifest": manifest, "staged": sorted(self._staged), "stale": stale})
+        _publish(self.folder)
+
+    def _steps_holding(self, inputs: Sequence[dict[str, Any]]) -> list[str]:
+        paths = {fingerprint["path"] for fingerprint in inputs}
+        return [name for name, step in self.steps.items() if paths & {str(self.folder / path) for path in step.files}]
+
+    def _drop_outdated(self) -> None:
+        keys = {name: step.key for name, step in self.steps.items()}
+        outdated = [name for name, step in self.steps.items() if not step.after.items() <= keys.items()]
+        for name in outdated:
+            del self.steps[name]
+            self._staged.discard(name)
+        if outdated:
+            self._drop_outdated()
+
+
+@contextmanager
+def open_output(path: str | Path, job: str, config: Config) -> Iterator[Output]:
+    """Take the directory for one job, and commit if the block ends well."""
+    folder = locate(path, config.storage)
+    mark = folder / "work" / _MARK
+    is_new = _check_is_ours(folder, mark)
+    with ExitStack() as stack:
+        if folder.is_local:
+            try:
+                stack.enter_context(filelock.FileLock((mark.parent / _LOCK).path, blocking=False))
+            except filelock.Timeout:
+                raise TransientError(f"Another straystars job is writing to {folder}.") from None
+        if not mark.exists():
+            mark.write_bytes(b"Parts that let straystars resume and rerun. Delete this folder to save space.\n")
+        _publish(folder)
+        try:
+            output = Output(folder, config)
+            yield output
+            output.commit(job)
+        except InputError:
+            if is_new and not any(name.endswith(".json") for name in folder.files()):
+                mark.parent.delete()
+                if folder.is_local:
+                    _prune(Path(folder.path))
+            raise
+
+
+def _check_is_ours(folder: Location, mark: Location) -> bool:
+    """Refuse a directory that holds something else. Return whether it is yet to be made ours."""
+    if folder.info().is_file:
+        raise InputError(f"The output {folder} is a file, not a directory.")
+    if read_manifest(folder / MANIFEST) or mark.exists() or (mark.parent / _LOCK).exists():
+        return False
+    if any(not entry.base_name.startswith(".") for entry in folder.entries()):
+        raise InputError(f"{folder} holds files that straystars did not write: choose a new or empty directory.")
+    return True
+
+
+def _publish(folder: Location) -> None:
+    """Carry out the pending commit, if there is one. It is safe to stop at any point and start again."""
+    work = folder / "work"
+    if not (work / _PENDING).exists():
+        return
+    pending = (work / _PENDING).read_json()
+    steps = steps_of(pending["manifest"])
+    (folder / MANIFEST).delete()
+    for path in pending["stale"]:
+        (folder / path).delete()
+        if folder.is_local:
+            for parent in Path(path).parents[:-1]:
+                _prune(Path(folder.path) / parent)
+    for name in pending["staged"]:
+        public = work / steps[name].key / "public"
+        for path in public.files().keys() & steps[name].files.keys():
+            (public / path).move_to(folder / path)
+    (folder / MANIFEST).write_json(pending["manifest"])
+    (work / _PENDING).delete()
+    live = {key for step in steps.values() for key in step.parts}
+    for entry in work.entries():
+        if not entry.is_file and entry.base_name not in live:
+            (work / entry.base_name).delete()
+
+
+def _prune(folder: Path) -> None:
+    with suppress(OSError):  # it is not empty
+        folder.rmdir()
+
+
+def _files(steps: dict[str, Step]) -> set[str]:
+    return {path for step in steps.values() for path in step.files}
+
+
+def _is_whole(step: Step, folder: Location) -> bool:
+    found = folder.filesystem.get_file_info([(folder / path).path for path in step.files])
+    return [entry.size for entry in found] == list(step.files.values())

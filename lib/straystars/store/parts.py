@@ -1,0 +1,39 @@
+"""Parts: units of work under `work/<key>/`, each proved whole by a receipt that is written after it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from straystars.storage import Location
+
+RECEIPT = "receipt.json"
+
+
+def make_key(*ingredients: Any) -> str:
+    """A name for everything that a result depends on: JSON values, dataclasses and settings sections."""
+    text = json.dumps(to_jsonable_python(ingredients), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One task's folder. Whatever it holds counts only once `finish` has been called."""
+
+    folder: Location
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    def finish(self, receipt: dict[str, Any]) -> None:
+        (self.folder / RECEIPT).write_json(receipt)
+
+    def receipt(self) -> dict[str, Any] | None:
+        """The counts that the task recorded, or None if it has not finished."""
+        try:
+            return (self.folder / RECEIPT).read_json()
+        except (FileNotFoundError, json.JSONDecodeError):  # a power cut can leave an empty file
+            return None

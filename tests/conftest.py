@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from straystars.cli import main
+from straystars.config import Config
+from straystars.engines.spark import spark_scope
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="dummy-key-id",
+    AWS_SECRET_ACCESS_KEY="dummy-secret-key",
+    AWS_DEFAULT_REGION="us-east-1",
+    SPARK_LOCAL_IP="127.0.0.1",
+)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real Gaia files, which is not part of the repository."""
+    if not REAL_DATA.is_dir():
+        pytest.skip("the real Gaia files in ../shared/data are absent")
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def spark():
+    """One Spark session for every job in the test run, started by the first that needs it."""
+    with spark_scope(Config()) as scope:
+        yield scope
+
+
+@pytest.fixture
+def straystars(capsys):
+    """Run the command in this process."""
+
+    def command(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Ended(status, *capsys.readouterr())
+
+    return command
