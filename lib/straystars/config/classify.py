@@ -1,11 +1,40 @@
 """Settings of `train` and `scan`."""
 
-from straystars.config.section import Section
+from typing import Literal
+
+from straystars.config.section import Section, setting
 
 
 class Train(Section):
     """Fitting the classifiers."""
 
+    method: Literal["default", "marchetti2017", "veljanoski2019"] = setting(
+        "default", "Our boosted models, the network of Marchetti+2017, or the halo classifier of Veljanoski+2019."
+    )
+    targets: tuple[Literal["hvs", "halo"], ...] = setting(
+        ("hvs", "halo"), "Which of the default classifiers to fit.", min_length=1
+    )
+    workers: int | None = setting(None, "XGBoost workers, one task slot each. Unset: every slot, up to 16.", ge=1)
+    wait_seconds: float = setting(120, "How long to wait for enough executors before giving up.", ge=0)
+    rows: int = setting(
+        1_000_000, "Rows to a model. Beyond this, easy stars are thinned and the rest weighted to match.", ge=1000
+    )
+    trees: int = setting(250, "Most trees in a model; fitting stops sooner if the validation loss stalls.", ge=1)
+    depth: int = setting(6, "Depth of each tree.", ge=1, le=16)
+    learning_rate: float = setting(0.15, "Shrinkage of each tree.", gt=0, le=1)
+    validation_share: float = setting(0.2, "Share of stars that stop the fit and set its thresholds.", gt=0, lt=0.5)
+    test_share: float = setting(0.2, "Share of stars kept for the metrics alone.", gt=0, lt=0.5)
+    real_hvs_per_million: float = setting(
+        1.0, "How common hypervelocity stars really are. `p_hvs` and the purity hold at this rate.", gt=0, lt=1e6
+    )
+
 
 class Scan(Section):
     """Applying the classifiers."""
+
+    false_positives_per_million: float = setting(
+        50, "Ordinary stars per million, as in the models' training data, that the shortlist lets in.", gt=0, le=1e6
+    )
+    shortlist_size: int = setting(10_000, "Most stars on the shortlist; the best scores stay.", ge=1)
+    halo_probability: float = setting(0.8, "Least `p_halo` of a star in the halo table.", gt=0, lt=1)
+    gate: bool = setting(True, "Drop plain stars after a model's first few trees. Off: every star meets every tree.")

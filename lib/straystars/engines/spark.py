@@ -112,6 +112,27 @@ class Spark:
         receipts.update(zip(missing, made, strict=True))
         return [receipts[index] for index in range(len(work))]
 
+    def shuffle(
+        self,
+        emit: Callable[[Item], Iterable[tuple[int, pa.Table]]],
+        items: Sequence[Item],
+        gather: Callable[[int, list[pa.Table]], Result],
+        buckets: int,
+        label: str,
+        sizes_bytes: Sequence[int] = (),
+    ) -> list[Result]:
+        """Regroup rows: `emit(item)` yields (bucket, rows), and `gather(bucket, all its rows)` runs once a bucket.
+
+        Spark moves whole Arrow tables, which is far cheaper than turning them into the rows of a DataFrame.
+        """
+        if not items:
+            return []
+        groups = self._group(list(items), sizes_bytes)
+        emitted = self.context.parallelize(groups, len(groups)).flatMap(iter).flatMap(emit)
+        gathered = emitted.groupByKey(buckets, int).map(lambda pair: (pair[0], gather(pair[0], list(pair[1]))))
+        with self.progress(label):
+            return [result for _, result in sorted(gathered.collect(), key=lambda pair: pair[0])]
+
     def frame(
         self,
         read: Callable[[Item], Iterable[pa.RecordBatch]],

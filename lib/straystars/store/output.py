@@ -33,6 +33,11 @@ class Draft:
     work: Location
     keys: set[str] = field(default_factory=set)
 
+    @property
+    def scratch(self) -> Location:
+        """A folder that tasks can share, and that is removed when the job ends."""
+        return self.folder.parent / "scratch"
+
     def part(self, *ingredients: Any) -> Part:
         """The part that depends on exactly these ingredients. It is kept for as long as this step stands."""
         key = make_key(*ingredients)

@@ -1,0 +1,243 @@
+"""The physical features of the default classifiers, computed for every star in one pass.
+
+A star from the Galactic centre has almost no angular momentum, so it moves within the plane through the Sun, the
+centre and itself. With `across` normal to that plane and `along` in it, both on the sky, and k = 4.74:
+
+    k mu_across + v_sun,across parallax = 0
+
+That fixes the distance far better than a poor parallax does, and with it the speed and the radial velocity. The
+`ejection_*` features are that solution; `plane_chi` and `radial_velocity_chi` are how badly the data disagree with it.
+
+Model files refer to these features by name, so a name never changes its meaning.
+"""
+
+import numpy as np
+
+from straystars.catalogue.columns import Rows, floats
+from straystars.classify.features import FeatureSet
+from straystars.galaxy.constants import KMS_PER_MAS_YR_KPC
+from straystars.galaxy.frames import Frame
+from straystars.kernel import kernel
+
+MEASURED = ("parallax", "parallax_error", "parallax_over_error", "proper_motion", "cos_centre", "abs_sin_b")
+EJECTION = (
+    "plane_chi", "plane_tolerance_kms", "sun_across_kms", "sun_along_kms", "pm_across", "pm_along",
+    "ejection_parallax", "ejection_parallax_over_error", "ejection_radius_kpc", "ejection_height_kpc",
+    "ejection_along_kms", "ejection_speed_kms", "ejection_least_speed_kms", "least_tangential_kms",
+)  # fmt: skip
+ROTATION = (
+    "sin_l_cos_b", "pm_l", "pm_poleward", "height_kpc", "tangential_kms", "tangential_lag_kms",
+    "least_tangential_lag_kms", "pm_against_sun",
+)  # fmt: skip
+PHOTOMETRY = ("g_mag", "bp_rp", "reduced_proper_motion", "reduced_parallax")
+VELOCITY = ("rest_frame_radial_velocity_kms", "least_speed_kms", "speed_kms")
+EJECTION_VELOCITY = ("radial_velocity_chi", "radial_velocity_miss_kms", "outward_kms", "cos_outward")
+ROTATION_VELOCITY = ("rotation_kms", "abs_vertical_kms", "lag_kms", "least_lag_kms")
+NAMES = MEASURED + EJECTION + ROTATION + PHOTOMETRY + VELOCITY + EJECTION_VELOCITY + ROTATION_VELOCITY
+
+COLUMNS = (
+    "ra", "dec", "parallax", "parallax_error", "pmra", "pmdec", "pmra_error", "pmdec_error", "parallax_pmra_corr",
+    "parallax_pmdec_corr", "pmra_pmdec_corr", "radial_velocity", "radial_velocity_error", "ruwe", "phot_g_mean_mag",
+    "bp_rp",
+)  # fmt: skip
+
+_TORQUE_KMS = 15.0  # how far the disc's pull bends a radial orbit
+_LEAST_PARALLAX = 0.005  # 200 kpc
+_GOOD_RUWE = 1.4
+
+
+def kinematic_features(rows: Rows, frame: Frame) -> np.ndarray:
+    """A float32 matrix with a row for each star and a column for each of NAMES."""
+    features = np.empty((rows.num_rows, len(NAMES)), np.float32)
+    columns = tuple(np.require(floats(rows, name), requirements="C").view() for name in COLUMNS)
+    for column in columns:
+        column.flags.writeable = False  # one array type, so one compilation
+    sun = frame.sun_position_kpc, frame.sun_velocity_kms
+    _fill(features, columns, frame.rotation, *map(tuple, sun), frame.lsr_velocity_kms[1])
+    return features
+
+
+KINEMATICS = FeatureSet(NAMES, COLUMNS, kinematic_features)
+
+Vector = tuple[float, float, float]
+
+
+@kernel
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def _turned(rotation: np.ndarray, x: float, y: float, z: float) -> Vector:
+    return (
+        rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2] * z,
+        rotation[1, 0] * x + rotation[1, 1] * y + rotation[1, 2] * z,
+        rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2] * z,
+    )
+
+
+@kernel
+def _length(x: float, y: float) -> float:
+    return np.sqrt(x * x + y * y)
+
+
+@kernel
+def _or(value: float, otherwise: float) -> float:
+    return otherwise if np.isnan(value) else value
+
+
+@kernel
+def _disc_flow(sun: Vector, sight: Vector, distance_kpc: float, circular_kms: float) -> Vector:
+    """The velocity of a circular orbit below the star."""
+    x, y = sun[0] + distance_kpc * sight[0], sun[1] + distance_kpc * sight[1]
+    scale = circular_kms / _length(x, y)
+    return y * scale, -x * scale, 0.0
+
+
+@kernel
+def _fill(
+    features: np.ndarray,
+    columns: tuple[np.ndarray, ...],
+    rotation: np.ndarray,
+    sun: Vector,
+    sun_kms: Vector,
+    circular_kms: float,
+) -> None:
+    ras, decs, parallaxes, parallax_errors, pmras, pmdecs, pmra_errors, pmdec_errors = columns[:8]
+    corr_parallax_ra, corr_parallax_dec, corr_ra_dec, velocities, velocity_errors, ruwes, g_mags, colours = columns[8:]
+    k = KMS_PER_MAS_YR_KPC
+    per_sun_kpc = 1 / np.sqrt(_dot(sun, sun))
+    for star in range(len(features)):
+        ra, dec = np.radians(ras[star]), np.radians(decs[star])
+        sin_ra, cos_ra, sin_dec, cos_dec = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
+        sight = _turned(rotation, cos_dec * cos_ra, cos_dec * sin_ra, sin_dec)
+        east = _turned(rotation, -sin_ra, cos_ra, 0.0)
+        north = _turned(rotation, -sin_dec * cos_ra, -sin_dec * sin_ra, cos_dec)
+
+        # A poor fit or an impossible parallax shows that the stated errors are too small.
+        parallax, stated_error = parallaxes[star], parallax_errors[star]
+        widen = max(1.0, _or(ruwes[star], 1.0) / _GOOD_RUWE, -parallax / (2 * stated_error))
+        error = widen * stated_error
+        error_east = k * widen * _or(pmra_errors[star], stated_error)
+        error_north = k * widen * _or(pmdec_errors[star], stated_error)
+        pm_east, pm_north = k * pmras[star], k * pmdecs[star]  # km/s per kpc
+        pm = _length(pm_east, pm_north)
+
+        # `along` points to where the Sun is, as seen from the centre; `across` is turned so that the Sun moves along it.
+        sun_sight, sun_east, sun_north = _dot(sun, sight), _dot(sun, east), _dot(sun, north)
+        impact_kpc = max(_length(sun_east, sun_north), 1e-9)
+        along_east, along_north = sun_east / impact_kpc, sun_north / impact_kpc
+        reflex_east, reflex_north = _dot(sun_kms, east), _dot(sun_kms, north)
+        side = 1.0 if along_east * reflex_north >= along_north * reflex_east else -1.0
+        across_east, across_north = -side * along_north, side * along_east
+        sun_along = reflex_east * along_east + reflex_north * along_north
+        sun_across = reflex_east * across_east + reflex_north * across_north
+        pm_along = pm_east * along_east + pm_north * along_north
+        pm_across = pm_east * across_east + pm_north * across_north
+        pm_covariance = _or(corr_ra_dec[star], 0.0) * error_east * error_north
+        across_variance = (
+            (across_east * error_east) ** 2
+            + (across_north * error_north) ** 2
+            + 2 * across_east * across_north * pm_covariance
+        )
+        along_error = np.sqrt(max(error_east**2 + error_north**2 - across_variance, 0.0))
+        parallax_covariance = error * (
+            across_east * error_east * _or(corr_parallax_ra[star], 0.0)
+            + across_north * error_north * _or(corr_parallax_dec[star], 0.0)
+        )
+
+        # The parallax given that the star stays in the plane. The torque's share depends on it, hence two rounds.
+        miss = pm_across + sun_across * parallax
+        shared = parallax_covariance + sun_across * error**2
+        measured_variance = across_variance + sun_across * (parallax_covariance + shared)
+        nominal = max(parallax, 0.0) + 0.5 * error
+        fitted, weight = nominal, 0.0
+        for _ in range(2):
+            weight = 1 / (measured_variance + (_TORQUE_KMS * fitted) ** 2)
+            fitted = max(parallax - shared * weight * miss, _LEAST_PARALLAX)
+        fitted_error = np.sqrt(max(error**2 - shared**2 * weight, 1e-12))
+        fitted_kpc, nearest_fitted_kpc = 1 / fitted, 1 / (fitted + 2 * fitted_error)
+        depth_kpc = sun_sight + fitted_kpc
+        radius_kpc = _length(impact_kpc, depth_kpc)
+        along_kms = sun_along + pm_along * fitted_kpc
+        nearest_along_kms = sun_along + (pm_along - 2 * along_error) * nearest_fitted_kpc
+        nearest_radius_kpc = _length(impact_kpc, sun_sight + nearest_fitted_kpc)
+
+        # Without that assumption: at a nominal distance, and at the least that the parallax allows.
+        nominal_kpc, nearest_kpc = 1 / nominal, 1 / (max(parallax, 0.0) + 2 * error)
+        east_kms, north_kms = reflex_east + pm_east * nominal_kpc, reflex_north + pm_north * nominal_kpc
+        least_east_kms, least_north_kms = reflex_east + pm_east * nearest_kpc, reflex_north + pm_north * nearest_kpc
+        tangential_kms, least_tangential_kms = _length(east_kms, north_kms), _length(least_east_kms, least_north_kms)
+        flow = _disc_flow(sun, sight, nominal_kpc, circular_kms)
+        nearest_flow = _disc_flow(sun, sight, nearest_kpc, circular_kms)
+        lag_kms = _length(east_kms - _dot(flow, east), north_kms - _dot(flow, north))
+        least_lag_kms = _length(least_east_kms - _dot(nearest_flow, east), least_north_kms - _dot(nearest_flow, north))
+        per_cos_b = 1 / max(_length(east[2], north[2]), 1e-9)
+        brightness = np.exp(0.2 * np.log(10.0) * (g_mags[star] - 10))  # linear, since trees need only the order
+
+        sight_kms = velocities[star] + _dot(sun_kms, sight)
+        speed_kms = _length(sight_kms, tangential_kms)
+        sight_miss_kms = sight_kms - along_kms * depth_kpc / impact_kpc
+        sight_miss_variance = (
+            _or(velocity_errors[star], 0.0) ** 2
+            + ((pm_along * depth_kpc + along_kms) * fitted_kpc**2 * fitted_error / impact_kpc) ** 2
+            + ((along_error * fitted_kpc * depth_kpc) ** 2 + (_TORQUE_KMS * radius_kpc) ** 2) / impact_kpc**2
+        )
+        outward_kms = (sight_kms * depth_kpc + along_kms * impact_kpc) / radius_kpc
+        nominal_depth_kpc = sun_sight + nominal_kpc
+        position_times_velocity = sight_kms * nominal_depth_kpc + east_kms * sun_east + north_kms * sun_north
+        with_flow = sight_kms * _dot(flow, sight) + east_kms * _dot(flow, east) + north_kms * _dot(flow, north)
+
+        values = (
+            parallax,
+            error,
+            parallax / error,
+            pm / k,
+            -sun_sight * per_sun_kpc,
+            abs(sight[2]),
+            # EJECTION
+            miss * np.sqrt(weight),
+            fitted_kpc / np.sqrt(weight),
+            sun_across,
+            sun_along,
+            pm_across / k,
+            pm_along / k,
+            fitted,
+            fitted / fitted_error,
+            radius_kpc,
+            abs(sun[2] + fitted_kpc * sight[2]),
+            along_kms,
+            along_kms * radius_kpc / impact_kpc,
+            nearest_along_kms * nearest_radius_kpc / impact_kpc,
+            least_tangential_kms,
+            # ROTATION
+            sight[1],
+            (pm_east * north[2] - pm_north * east[2]) * per_cos_b / k,
+            (pm_east * east[2] + pm_north * north[2]) * per_cos_b * np.sign(sight[2]) / k,
+            abs(sun[2] + nominal_kpc * sight[2]),
+            tangential_kms,
+            lag_kms,
+            least_lag_kms,
+            -(pm_east * reflex_east + pm_north * reflex_north) / (k * _length(reflex_east, reflex_north)),
+            # PHOTOMETRY
+            g_mags[star],
+            colours[star],
+            pm * brightness,
+            parallax * brightness,
+            # VELOCITY
+            sight_kms,
+            _length(sight_kms, least_tangential_kms),
+            speed_kms,
+            # EJECTION_VELOCITY
+            sight_miss_kms / np.sqrt(sight_miss_variance),
+            sight_miss_kms,
+            outward_kms,
+            position_times_velocity / (speed_kms * _length(impact_kpc, nominal_depth_kpc)),
+            # ROTATION_VELOCITY
+            with_flow / circular_kms,
+            abs(sight_kms * sight[2] + east_kms * east[2] + north_kms * north[2]),
+            _length(lag_kms, sight_kms - _dot(flow, sight)),
+            _length(least_lag_kms, sight_kms - _dot(nearest_flow, sight)),
+        )
+        for index in range(len(values)):
+            features[star, index] = values[index]

@@ -1,0 +1,68 @@
+"""A folder of models: `models.json` lists them, richest first, and each one's weights are gzipped JSON beside it."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from straystars.classify.boosted import Boosted
+from straystars.classify.model import Model
+from straystars.config import Config
+from straystars.errors import InputError
+from straystars.storage import Location, locate
+from straystars.store.manifest import check_format_version
+
+INDEX = "models.json"
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (Boosted,)}
+
+
+@dataclass(frozen=True)
+class StoredModels:
+    """The bytes of a models folder, which are cheap to fingerprint and to send to a task."""
+
+    source: str
+    index: bytes
+    weights: tuple[bytes, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.index + b"".join(self.weights)).hexdigest()[:16]
+
+    def load(self) -> tuple[Model, ...]:
+        try:
+            return tuple(
+                KINDS[entry["kind"]].from_stored(entry, gzip.decompress(weights))
+                for entry, weights in zip(json.loads(self.index)["models"], self.weights, strict=True)
+            )
+        except (KeyError, TypeError, ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"The models in {self.source} are damaged ({error!r}): train them again.") from None
+
+
+def read_models(path: str | Path | Location | None, config: Config) -> StoredModels:
+    """The models in a folder or in a `train` directory; for None, those that ship with the package."""
+    folder = locate(SHIPPED if path is None else path, config.storage)
+    if not (folder / INDEX).exists():
+        folder = folder / "models"
+    try:
+        index = (folder / INDEX).read_bytes()
+        listing = json.loads(index)
+        check_format_version(folder, listing["format_version"], FORMAT_VERSION)
+        weights = tuple((folder / entry["file"]).read_bytes() for entry in listing["models"])
+    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not a whole folder of models from `straystars train`.") from None
+    return StoredModels("shipped" if path is None else str(path), index, weights)
+
+
+def write_models(models: Sequence[Model], folder: Location) -> None:
+    entries = []
+    for model in models:
+        entry, weights = model.to_stored()
+        entries.append({"kind": model.kind, "file": f"{model.name}.json.gz", **entry})
+        (folder / entries[-1]["file"]).write_bytes(gzip.compress(weights, mtime=0))
+    (folder / INDEX).write_json({"format_version": FORMAT_VERSION, "models": entries})
