@@ -1,0 +1,105 @@
+"""Map a function over items as a Dask bag: on this machine's cores, or on the scheduler at `dask.scheduler`."""
+
+import os
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tqdm import tqdm
+
+from straystars.config import Config
+from straystars.errors import InputError, TransientError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 15
+_WORKER_SECONDS = 120
+
+
+class Bags:
+    """Local work opens no socket. A scheduler is first called when there is work for it."""
+
+    def __init__(self, config: Config, stack: ExitStack) -> None:
+        self._address = config.dask.scheduler
+        self._stack = stack
+
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], label: str, processes: bool = False
+    ) -> list[Result]:
+        """`task(item)` for every item, in order. Each item is one Dask task, so it should be worth 10 ms or more.
+
+        Local tasks run on threads, which suits kernels; ask for `processes` if the task holds the GIL.
+        """
+        if not items or (len(items) == 1 and self._address is None):
+            return [task(item) for item in items]
+        import dask.bag
+
+        # As calls, since Dask would search a list or tuple for tasks, and hash every array in it.
+        name = f"{label}-{uuid.uuid4().hex}"
+        graph = {(name, index): (partial(_run, task, item),) for index, item in enumerate(items)}
+        bag = dask.bag.Bag(graph, name, len(items))
+        with tqdm(desc=label, total=len(items), unit="task", leave=False, disable=not sys.stderr.isatty()) as bar:
+            return self._on_scheduler(bag, bar) if self._address else _on_this_machine(bag, bar, processes)
+
+    @cached_property
+    def _client(self) -> "Client":
+        from distributed import Client
+
+        try:
+            client = Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except ValueError as error:
+            raise InputError(f"Bad setting dask.scheduler = {self._address!r}: {error}.") from None
+        except OSError:
+            raise TransientError(f"No Dask scheduler answers at {self._address}.") from None
+        self._stack.callback(client.close)
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise TransientError(f"The Dask scheduler at {self._address} has no workers.") from None
+        return client
+
+    def _on_scheduler(self, bag: Any, bar: tqdm) -> list[Any]:
+        from distributed import KilledWorker, as_completed
+
+        futures = self._client.compute(bag.to_delayed(optimize_graph=False))
+        try:
+            for future in as_completed(futures, loop=self._client.loop):
+                if future.status != "finished":
+                    future.result()
+                bar.update()
+            return [result for (result,) in self._client.gather(futures)]
+        except KilledWorker:
+            raise TransientError(f"Workers of the Dask scheduler at {self._address} keep dying.") from None
+
+
+@contextmanager
+def bag_scope(config: Config) -> Iterator[Bags]:
+    """Dask bags for the length of the block."""
+    with ExitStack() as stack:
+        yield Bags(config, stack)
+
+
+def _on_this_machine(bag: Any, bar: tqdm, processes: bool) -> list[Any]:
+    from dask.callbacks import Callback
+    from dask.system import CPU_COUNT
+    from threadpoolctl import threadpool_limits
+
+    workers = min(CPU_COUNT, bag.npartitions)
+    options = {"scheduler": "processes", "initializer": _one_thread} if processes else {"scheduler": "threads"}
+    with Callback(posttask=lambda *_: bar.update()), threadpool_limits(1):
+        return bag.compute(num_workers=workers, chunksize=1, optimize_graph=False, **options)
+
+
+def _one_thread() -> None:
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+
+def _run(task: Callable[[Item], Result], item: Item) -> list[Result]:
+    return [task(item)]
