@@ -55,7 +55,7 @@ def trace_cloud(galaxy: Field, frame: Frame) -> Cloud:
 
 
 def _rates(galaxy: Field, state: np.ndarray) -> np.ndarray:
-    """Velocity and acceleration: the Galaxy's pull, its reflex, and Chandrasekhar's friction with Lambda = r / scale."""
+    """Velocity and acceleration: the Galaxy's pull and reflex, and Chandrasekhar's friction (Lambda = r / scale)."""
     position, velocity = state
     radius, speed = math.hypot(*position), math.hypot(*velocity)
     offsets = 1e-3 * np.vstack([radius * np.eye(3), position])
