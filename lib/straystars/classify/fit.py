@@ -54,7 +54,7 @@ def fit_booster(training: Examples, validation: Examples | None, trees: int, par
         data,
         trees,
         evals=[(matrix(validation, like=data), "validation")] if validation else None,
-        callbacks=[xgboost.callback.EarlyStopping(_PATIENCE, save_best=True)] if validation else None,
+        callbacks=[xgboost.callback.EarlyStopping(rounds=_PATIENCE, save_best=True)] if validation else None,
         verbose_eval=False,
     )
     return bytes(booster.save_raw("json"))

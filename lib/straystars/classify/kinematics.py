@@ -123,7 +123,7 @@ def _fill(
         pm_east, pm_north = k * pmras[star], k * pmdecs[star]  # km/s per kpc
         pm = _length(pm_east, pm_north)
 
-        # `along` points to where the Sun is, as seen from the centre; `across` is turned so that the Sun moves along it.
+        # `along` points away from the centre; `across` is signed so that the Sun moves along it.
         sun_sight, sun_east, sun_north = _dot(sun, sight), _dot(sun, east), _dot(sun, north)
         impact_kpc = max(_length(sun_east, sun_north), 1e-9)
         along_east, along_north = sun_east / impact_kpc, sun_north / impact_kpc

@@ -1,0 +1,97 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from straystars.classify.features import with_outside_measurements
+from straystars.classify.kinematics import NAMES, kinematic_features
+from straystars.config.galaxy import Sun
+from straystars.galaxy.frames import Frame
+
+FRAME = Frame.from_sun(Sun())
+COUNT = 4000
+
+
+def observed(position, velocity, error, noise=0.0, correlation=0.0):
+    stars = FRAME.to_observables(position, velocity)
+    covariance = error**2 * (np.full((3, 3), correlation) + (1 - correlation) * np.eye(3))
+    scatter = noise * np.random.default_rng(2).multivariate_normal(np.zeros(3), covariance, COUNT).T
+    columns = {"ra": stars.ra, "dec": stars.dec, "radial_velocity": stars.radial_velocity}
+    true = {"parallax": 1 / stars.distance_kpc, "pmra": stars.pmra, "pmdec": stars.pmdec}
+    for (name, value), offset in zip(true.items(), scatter, strict=True):
+        columns |= {name: value + offset, f"{name}_error": np.full(COUNT, error)}
+    for name in "parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr":
+        columns[name] = np.full(COUNT, correlation)
+    return pa.record_batch(columns)
+
+
+def features(rows):
+    return dict(zip(NAMES, kinematic_features(rows, FRAME).T, strict=True))
+
+
+@pytest.fixture
+def position():
+    return FRAME.sun_position_kpc + np.random.default_rng(0).normal(0, 4, (COUNT, 3))
+
+
+def outward(position, speed_kms):
+    return speed_kms * position / np.linalg.norm(position, axis=1, keepdims=True)
+
+
+def test_a_star_from_the_centre_gets_its_own_speed_and_no_disagreement(position):
+    found = features(observed(position, outward(position, 1200), 1e-6))
+    for name in "ejection_speed_kms", "speed_kms", "outward_kms":
+        assert_allclose(found[name], 1200, rtol=1e-3)
+    assert_allclose(found["ejection_radius_kpc"], np.linalg.norm(position, axis=1), rtol=1e-4)
+    assert_allclose([found["plane_chi"], found["radial_velocity_chi"], found["cos_outward"] - 1], 0, atol=1e-3)
+
+
+def test_the_plane_gives_the_distance_where_the_parallax_cannot(position):
+    rows = observed(position, outward(position, 1200), 0.1, noise=1)
+    true_parallax = 1 / np.linalg.norm(position - FRAME.sun_position_kpc, axis=1)
+    misses = [
+        np.median(abs(found - true_parallax)) for found in (features(rows)["ejection_parallax"], rows["parallax"])
+    ]
+    assert misses[0] < misses[1] / 10
+
+
+@pytest.mark.parametrize("correlation", [0, 0.7])
+def test_plane_chi_is_a_unit_normal_for_ejected_stars_and_not_for_others(position, correlation):
+    torque = np.random.default_rng(1).normal(0, 15, (COUNT, 3))
+    chi = features(observed(position, outward(position, 900) + torque, 0.03, 1, correlation))["plane_chi"]
+    assert stats.kstest(chi, "norm").statistic < 0.03
+    halo = features(observed(position, 10 * torque, 0.03, 1, correlation))["plane_chi"]
+    assert halo.std() > 2
+
+
+def test_a_circular_orbit_has_no_lag_and_a_retrograde_one_has_twice_the_rotation(position):
+    circular = FRAME.lsr_velocity_kms[1]
+    flow = circular * np.cross(position, [0, 0, 1]) / np.hypot(*position.T[:2])[:, None]
+    with_disc, against = features(observed(position, flow, 1e-7)), features(observed(position, -flow, 1e-7))
+    assert_allclose(
+        [with_disc["lag_kms"], with_disc["abs_vertical_kms"], with_disc["rotation_kms"] - circular], 0, atol=0.01
+    )
+    assert_allclose([against["lag_kms"] / 2, -against["rotation_kms"]], circular, rtol=1e-4)
+
+
+def test_an_impossible_parallax_is_no_evidence_of_speed():
+    star = {"ra": [10.0], "dec": [20.0], "parallax": [-19.6], "parallax_error": [0.1], "pmra": [30.0], "pmdec": [0.0]}
+    assert features(pa.record_batch(star))["least_tangential_kms"] < 260
+
+
+def test_outside_measurements_replace_gaias_only_where_they_exist():
+    rows = pa.record_batch(
+        {
+            "parallax": [-0.1, 2.0],
+            "parallax_error": [0.2, 0.1],
+            "radial_velocity": [None, 5.0],
+            "spec_distance_pc": [50_000, None],
+            "spec_distance_pc_error": [5000, None],
+            "spec_radial_velocity": [700.0, None],
+        }
+    )
+    seen = with_outside_measurements(rows)
+    assert_allclose(
+        [seen["parallax"], seen["parallax_error"], seen["radial_velocity"]], [[0.02, 2], [0.002, 0.1], [700, 5]]
+    )

@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from straystars.config import Config
+from straystars.errors import InputError, TransientError
+from straystars.storage import Location, locate
+from straystars.store.manifest import finished_steps
+from straystars.store.output import open_output
+
+
+def write(folder, name="first", version=1, files=("a.txt", "table/b.txt"), after=(), built=None):
+    def build(draft):
+        for file in files:
+            (draft.folder / file).write_bytes(f"{name} {version}".encode())
+        draft.part(name, version).finish({})
+        if built is not None:
+            built.append(name)
+        return {"rows": version}
+
+    with open_output(folder, "test", Config()) as output:
+        return output.step(name, version, build, after=after)
+
+
+def public(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.relative_to(folder).parts[0] != "work"]
+    return {str(path.relative_to(folder)): path.read_text() for path in paths if path.name != "manifest.json"}
+
+
+def test_a_step_is_built_again_only_if_it_changed_or_lost_a_file(tmp_path):
+    built = []
+    assert [write(tmp_path, built=built), write(tmp_path, built=built)] == [{"rows": 1}] * 2
+    assert len(built) == 1
+    (tmp_path / "a.txt").unlink()
+    write(tmp_path, built=built)
+    assert public(tmp_path) == {"a.txt": "first 1", "table/b.txt": "first 1"}
+
+
+def test_a_new_result_clears_stale_files_parts_and_dependent_steps_but_not_the_users_files(tmp_path):
+    write(tmp_path)
+    write(tmp_path, "dependent", files=["c.txt"], after=["first"])
+    write(tmp_path, "independent", files=["d.txt"])
+    (tmp_path / "notes.txt").write_text("mine")
+    write(tmp_path, version=2, files=["a.txt"])
+    assert public(tmp_path) == {"a.txt": "first 2", "d.txt": "independent 1", "notes.txt": "mine"}
+    assert not (tmp_path / "table").exists()
+    assert sum(path.is_dir() for path in (tmp_path / "work").iterdir()) == 2
+
+
+def test_a_failed_job_leaves_the_last_result_whole(tmp_path):
+    write(tmp_path)
+    before = public(tmp_path), (tmp_path / "manifest.json").read_text()
+
+    def build(draft):
+        (draft.folder / "a.txt").write_bytes(b"half")
+        raise InputError("no")
+
+    with pytest.raises(InputError), open_output(tmp_path, "test", Config()) as output:
+        output.step("first", 2, build)
+    assert (public(tmp_path), (tmp_path / "manifest.json").read_text()) == before
+
+
+@pytest.mark.parametrize("moves", range(8))
+def test_a_job_cut_short_at_any_move_is_old_unfinished_or_new_and_the_next_finishes_it(tmp_path, monkeypatch, moves):
+    write(tmp_path)
+    move_to, left = Location.move_to, iter(range(moves))
+
+    def move_or_die(self, target):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        move_to(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "move_to", move_or_die)
+        with pytest.raises(KeyboardInterrupt):
+            write(tmp_path, version=2)
+    if (tmp_path / "manifest.json").exists():
+        assert set(public(tmp_path).values()) == {"first 1"}
+    else:
+        with pytest.raises(InputError, match="not a finished"):
+            finished_steps(locate(tmp_path, Config().storage))
+    write(tmp_path, version=2)
+    assert public(tmp_path) == {"a.txt": "first 2", "table/b.txt": "first 2"}
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
+def test_a_directory_that_holds_something_else_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="did not write"):
+        write(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_users_file_is_not_overwritten(tmp_path):
+    write(tmp_path)
+    (tmp_path / "c.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"c\.txt was not written by straystars"):
+        write(tmp_path, "second", files=["c.txt"])
+    assert (tmp_path / "c.txt").read_text() == "mine"
+
+
+def test_a_second_job_on_one_directory_is_refused(tmp_path):
+    with open_output(tmp_path, "test", Config()), pytest.raises(TransientError, match="Another"):
+        write(tmp_path)
+
+
+def test_bad_input_leaves_no_new_directory(tmp_path):
+    with pytest.raises(InputError), open_output(tmp_path / "out", "test", Config()):
+        raise InputError("no")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    write(tmp_path)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    (tmp_path / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
+    with pytest.raises(InputError, match="format version 99"):
+        write(tmp_path)
