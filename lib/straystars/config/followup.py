@@ -1,19 +1,95 @@
 """Settings of follow-up work."""
 
-from straystars.config.section import Section
+import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from straystars.config.catalogue import ReleaseName
+from straystars.config.section import Section, setting
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_table(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+Paths = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Medium = Literal["air", "vacuum"]
+RestFrame = Literal["barycentric", "topocentric"]
+Site = str | tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=360)], float]
+
+
+class OutsideCatalogue(Section):
+    """One entry of `crossmatch.catalogues`."""
+
+    path: str = setting(..., "A file, folder or glob.")
+    name: str | None = setting(None, "What the `_source` columns call it. Unset: the last part of the path.")
+    release: ReleaseName = setting("auto", "Gaia release of its ids. `auto` reads it from the columns.")
+    epoch: float | None = setting(None, "Year of its positions. Unset: its own column, or `crossmatch.epoch`.")
+    distance_unit: Literal["pc", "kpc"] | None = setting(None, "Unit of its distances, where the file gives none.")
+    columns: dict[str, str] = setting({}, 'Our name = its name, for names not recognised; "" leaves a quantity out.')
 
 
 class Crossmatch(Section):
     """Outside catalogues."""
 
+    catalogues: Annotated[
+        tuple[Annotated[OutsideCatalogue, BeforeValidator(_as_table)], ...], BeforeValidator(_listed)
+    ] = setting(
+        (), "Surveys or lists to match: paths, or tables of path, name, release, epoch, distance_unit, columns."
+    )
+    radius_arcsec: float = setting(1.5, "Largest separation of a match by position.", gt=0, le=600)
+    epoch: float = setting(2000.0, "Year of the positions of a catalogue that does not say.", ge=1800, le=2200)
+    conflict_sigma: float = setting(4.0, "Two measurements further apart than this many errors disagree.", gt=0)
+    velocity_tolerance_kms: float = setting(
+        5.0, "Added in quadrature when two radial velocities are compared, for zero points and orbital motion.", ge=0
+    )
+    assumed_velocity_error_kms: float = setting(10.0, "Error of an outside radial velocity that has none.", gt=0)
+
 
 class Spectra(Section):
     """Radial velocities from spectra."""
+
+    stars: Paths = setting((), "Gaia rows of the observed stars, such as candidates.parquet.")
+    radius_arcsec: float = setting(3.0, "Largest separation of a spectrum's position from its star.", gt=0, le=600)
+    medium: Medium | None = setting(None, "`air` or `vacuum`, for spectra that do not say.")
+    frame: RestFrame | None = setting(
+        None, "For spectra that do not say: `barycentric` (or heliocentric) if corrected already, else `topocentric`."
+    )
+    site: Site | None = setting(None, "As `observe.site`, for spectra with no OBSGEO-X, -Y, -Z. Unset: Earth's centre.")
+    templates: Paths = setting((), "One template at rest, or a grid of them. Unset: the built-in line lists.")
+    template_medium: Medium | None = setting(None, "`air` or `vacuum`, for templates that do not say.")
+    resolving_power: float | None = setting(
+        None, "Templates are blurred to this wavelength over FWHM. Unset: the blur is fitted.", ge=300
+    )
+    max_velocity_kms: float = setting(3000.0, "The search covers this velocity either way.", ge=100, le=10000)
+    error_floor_kms: float = setting(2.5, "Added in quadrature to every error (Marchetti+2017).", ge=0)
+    min_significance: float = setting(6.0, "A lower correlation peak, in sigma, gives no velocity.", ge=0)
+    standards: str | None = setting(None, "Table of standard stars: `file` or `source_id`, and `radial_velocity`.")
+    plots: bool = setting(True, "Draw each fit.")
 
 
 class Isochrones(Section):
     """Spectroscopic distances."""
 
+    files: Paths = setting((), "PARSEC or MIST isochrones, as their services write them. Unset: no such distances.")
+    teff_error_k: float = setting(100.0, "Least error of a temperature, and that of one which has none.", gt=0)
+    logg_error: float = setting(0.1, "Least error of a gravity, in dex, and that of one which has none.", gt=0)
+    mh_error: float = setting(0.1, "Least error of a metallicity, in dex, and that of one which has none.", gt=0)
+    model_error_mag: float = setting(
+        0.2, "Error of an absolute magnitude, from the models and unseen companions.", gt=0
+    )
+
 
 class Observe(Section):
     """The observing list."""
+
+    site: Site | None = setting(None, "An observatory's name, or [latitude, longitude east, height in metres].")
+    night: datetime.date | None = setting(None, "The local date on which the night begins, as 2027-03-14.")
+    max_airmass: float = setting(2.0, "A star is up while its airmass is below this.", gt=1, le=10)
+    sun_altitude_deg: float = setting(-18.0, "It is night while the Sun is below this altitude.", ge=-30, le=0)
+    faintest_g_mag: float | None = setting(None, "Leave out stars fainter than this.")

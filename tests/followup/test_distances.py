@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from straystars.config.followup import Isochrones
+from straystars.errors import InputError
+from straystars.followup.distances import Star, project, rr_lyrae_distance_pc, total_metallicity
+from straystars.followup.isochrones import build_models, parse_isochrones
+from tests.validation.isochrone_distances import cluster_offsets, lamost_offsets, parsec_tables
+
+SETTINGS = Isochrones()
+SUN_AT_100_PC = Star(5772, 4.44, 0.0, g_mag=9.67, bp_rp=0.82, ebv=0.0)
+
+
+@pytest.fixture(scope="module")
+def tables(data):
+    return parsec_tables(data)
+
+
+@pytest.fixture(scope="module")
+def parsec(tables):
+    return build_models(tables)
+
+
+def test_the_sun_is_a_sun(parsec):
+    found = project(SUN_AT_100_PC, parsec, SETTINGS)
+    assert found.distance_pc[1] < 100 < found.distance_pc[2] < 125
+    assert found.mass_msun[1] < 1 < found.mass_msun[2] < 1.1
+    assert found.age_gyr[1] < 4.6 < found.age_gyr[2]
+    assert not found.is_outside
+
+
+def test_dust_is_read_from_the_colour(parsec):
+    # Two magnitudes of A0 take 1.63 from the Sun's G and add 0.78 to its colour.
+    dimmed = SUN_AT_100_PC._replace(g_mag=9.67 + 1.63, bp_rp=0.82 + 0.78, ebv=np.nan)
+    found, clear = project(dimmed, parsec, SETTINGS), project(SUN_AT_100_PC, parsec, SETTINGS)
+    assert found.extinction_mag == pytest.approx(2, abs=0.15)
+    assert found.distance_pc[0] == pytest.approx(clear.distance_pc[0], rel=0.06)
+
+
+def test_lamost_distances_match_parallaxes(data, parsec):
+    offsets, covered = lamost_offsets(data, parsec)
+    assert len(offsets) > 1700
+    assert abs(np.median(offsets)) < 0.07
+    assert abs(np.mean(offsets)) < 0.07
+    assert np.std(offsets) < 0.17
+    assert 0.62 < covered.mean() < 0.78
+
+
+@pytest.mark.parametrize("cluster", ["NGC 6397", "NGC 6752"])
+def test_globular_clusters_are_not_put_too_far(data, parsec, cluster):
+    offsets, _ = cluster_offsets(data, parsec, cluster)
+    assert len(offsets) > 100
+    assert abs(np.median(offsets)) < 0.08
+
+
+@pytest.mark.parametrize(("teff", "logg"), [(5800, 4.4), (6300, 4.0), (4700, 2.5), (4200, 1.6), (11000, 4.0)])
+def test_interpolation_stands_in_for_a_withheld_metallicity(tables, teff, logg):
+    star = Star(teff, logg, -0.15, g_mag=14, ebv=0.0)
+    real, filled = (project(star, build_models(some), SETTINGS) for some in (tables[1:2], tables[::2]))
+    assert filled.distance_pc[0] == pytest.approx(real.distance_pc[0], rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("teff", "logg", "mh"), [(25000, 7.8, 0), (5000, 2.0, -3.0), (1200, 5.0, 0), (4000, 3.7, -1.5)]
+)
+def test_a_star_unlike_any_model_is_outside(parsec, teff, logg, mh):
+    assert project(Star(teff, logg, mh, g_mag=15), parsec, SETTINGS).is_outside
+
+
+def test_mist_gives_a_pleiades_sun_the_same_distance_in_j_and_g(data):
+    mist = build_models([parse_isochrones("", (data / "isochrones/mist/mist_isochrone_140Myr.dat").read_text())])
+    modulus = 5 * np.log10(136 / 10)
+    in_g, in_j = (  # the Sun's absolute magnitudes, 0.3 fainter as it was when young
+        project(Star(5720, 4.53, 0.0, ebv=0.0, **band), mist, SETTINGS)
+        for band in ({"g_mag": 4.97 + modulus}, {"j_mag": 3.95 + modulus})
+    )
+    assert (in_g.distance_pc[0], in_j.distance_pc[0]) == pytest.approx((136, 136), rel=0.08)
+    assert in_g.age_gyr[0] == pytest.approx(0.141, abs=0.001)
+
+
+def test_no_shared_band_gives_a_mass_but_no_distance(parsec):
+    found = project(Star(5772, 4.44, 0.0, j_mag=9.0), parsec, SETTINGS)
+    assert np.isnan(found.distance_pc).all()
+    assert found.mass_msun[0] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: text.rindex(" ", 0, 5000) - 20], "cut short"),
+        (lambda text: "a,b\n1,2\n", "not a PARSEC or MIST"),
+        (lambda text: text.replace("Gmag", "Vmag"), "neither Gaia's G"),
+        (lambda text: "# photometry includes extinction of Av=0.5\n" + text, "without extinction"),
+    ],
+)
+def test_bad_isochrone_files_are_named(data, spoil, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_isochrones("file", spoil((data / "isochrones/parsec/0_000500.dat").read_text()))
+
+
+def test_alpha_elements_count_as_metals():
+    assert total_metallicity(np.array([-2.0, -2.0]), np.array([0.4, np.nan])) == pytest.approx([-1.707, -2], abs=1e-3)
+
+
+def test_rr_lyrae_itself_is_at_its_gaia_distance():
+    distance = rr_lyrae_distance_pc(Star(np.nan, np.nan, -1.39, ebv=0.03), 0.5668, 6.47)
+    assert distance[1] < 250 < distance[2] < 1.12 * distance[1]
