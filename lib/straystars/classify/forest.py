@@ -1,7 +1,7 @@
 """An XGBoost model as flat arrays, summed over any range of its trees for any subset of rows.
 
-Walking many rows through a tree in step, without branches, is several times faster than XGBoost's own predictor,
-and spares each task a second of imports.
+Walking many rows through a tree in step, without branches, is faster than XGBoost's own predictor, needs no
+copy of the chosen rows and columns, and spares each task a second of imports.
 """
 
 import json

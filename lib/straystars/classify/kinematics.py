@@ -11,6 +11,8 @@ That fixes the distance far better than a poor parallax does, and with it the sp
 Model files refer to these features by name, so a name never changes its meaning.
 """
 
+from typing import Any
+
 import numpy as np
 
 from straystars.catalogue.columns import Rows, floats
@@ -46,14 +48,27 @@ _LEAST_PARALLAX = 0.005  # 200 kpc
 _GOOD_RUWE = 1.4
 
 
+# One block of stars, inputs and features alike. At fixed offsets the compiler can see that nothing overlaps, and
+# computes several stars in each instruction.
+_LANES = 128
+_INPUTS = ("sin_ra", "cos_ra", "sin_dec", "cos_dec", "brightness", *(f"given_{name}" for name in COLUMNS[2:]))
+_BLOCK = np.dtype([(name, "f4", _LANES) for name in NAMES + _INPUTS])
+
+
 def kinematic_features(rows: Rows, frame: Frame) -> np.ndarray:
     """A float32 matrix with a row for each star and a column for each of NAMES."""
-    features = np.empty((rows.num_rows, len(NAMES)), np.float32)
-    columns = tuple(np.require(floats(rows, name), requirements="C").view() for name in COLUMNS)
-    for column in columns:
-        column.flags.writeable = False  # one array type, so one compilation
-    sun = frame.sun_position_kpc, frame.sun_velocity_kms
-    _fill(features, columns, frame.rotation, *map(tuple, sun), frame.lsr_velocity_kms[1])
+    inputs = np.empty((len(_INPUTS), rows.num_rows), np.float32)
+    for index, name in enumerate(COLUMNS[2:], start=5):
+        inputs[index] = floats(rows, name)
+    with np.errstate(invalid="ignore", over="ignore"):
+        ra, dec = (np.radians(floats(rows, name)).astype(np.float32) for name in ("ra", "dec"))
+        inputs[0], inputs[1], inputs[2], inputs[3] = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
+        # Linear in distance at one luminosity: trees need only the order, so no logarithms are taken.
+        inputs[4] = np.exp(np.float32(0.2 * np.log(10)) * (inputs[_INPUTS.index("given_phot_g_mean_mag")] - 10))
+    features, block = np.empty((rows.num_rows, len(NAMES)), np.float32), np.zeros(1, _BLOCK)
+    axes = tuple(map(tuple, frame.rotation))
+    sun = tuple(frame.sun_position_kpc), tuple(frame.sun_velocity_kms), frame.lsr_velocity_kms[1]
+    _fill(features, inputs, block, block.view(np.float32), axes, *sun)
     return features
 
 
@@ -68,12 +83,8 @@ def _dot(a: Vector, b: Vector) -> float:
 
 
 @kernel
-def _turned(rotation: np.ndarray, x: float, y: float, z: float) -> Vector:
-    return (
-        rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2] * z,
-        rotation[1, 0] * x + rotation[1, 1] * y + rotation[1, 2] * z,
-        rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2] * z,
-    )
+def _turned(axes: tuple[Vector, ...], vector: Vector) -> Vector:
+    return _dot(axes[0], vector), _dot(axes[1], vector), _dot(axes[2], vector)
 
 
 @kernel
@@ -97,30 +108,45 @@ def _disc_flow(sun: Vector, sight: Vector, distance_kpc: float, circular_kms: fl
 @kernel
 def _fill(
     features: np.ndarray,
-    columns: tuple[np.ndarray, ...],
-    rotation: np.ndarray,
+    inputs: np.ndarray,
+    block: np.ndarray,
+    block_values: np.ndarray,
+    axes: tuple[Vector, ...],
     sun: Vector,
     sun_kms: Vector,
     circular_kms: float,
 ) -> None:
-    ras, decs, parallaxes, parallax_errors, pmras, pmdecs, pmra_errors, pmdec_errors = columns[:8]
-    corr_parallax_ra, corr_parallax_dec, corr_ra_dec, velocities, velocity_errors, ruwes, g_mags, colours = columns[8:]
+    for first in range(0, len(features), _LANES):
+        count = min(_LANES, len(features) - first)
+        for index in range(len(inputs)):
+            source, target = inputs[index, first:], block_values[(len(NAMES) + index) * _LANES :]
+            for star in range(count):
+                target[star] = source[star]
+        _fill_block(block[0], axes, sun, sun_kms, circular_kms)
+        for star in range(count):
+            row = features[first + star]
+            for index in range(len(NAMES)):
+                row[index] = block_values[np.uint64(index * _LANES + star)]
+
+
+@kernel
+def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vector, circular_kms: float) -> None:
     k = KMS_PER_MAS_YR_KPC
     per_sun_kpc = 1 / np.sqrt(_dot(sun, sun))
-    for star in range(len(features)):
-        ra, dec = np.radians(ras[star]), np.radians(decs[star])
-        sin_ra, cos_ra, sin_dec, cos_dec = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
-        sight = _turned(rotation, cos_dec * cos_ra, cos_dec * sin_ra, sin_dec)
-        east = _turned(rotation, -sin_ra, cos_ra, 0.0)
-        north = _turned(rotation, -sin_dec * cos_ra, -sin_dec * sin_ra, cos_dec)
+    for star in range(_LANES):
+        sin_ra, cos_ra = np.float64(block.sin_ra[star]), np.float64(block.cos_ra[star])
+        sin_dec, cos_dec = np.float64(block.sin_dec[star]), np.float64(block.cos_dec[star])
+        sight = _turned(axes, (cos_dec * cos_ra, cos_dec * sin_ra, sin_dec))
+        east = _turned(axes, (-sin_ra, cos_ra, 0.0))
+        north = _turned(axes, (-sin_dec * cos_ra, -sin_dec * sin_ra, cos_dec))
 
         # A poor fit or an impossible parallax shows that the stated errors are too small.
-        parallax, stated_error = parallaxes[star], parallax_errors[star]
-        widen = max(1.0, _or(ruwes[star], 1.0) / _GOOD_RUWE, -parallax / (2 * stated_error))
+        parallax, stated_error = block.given_parallax[star], block.given_parallax_error[star]
+        widen = max(1.0, _or(block.given_ruwe[star], 1.0) / _GOOD_RUWE, -parallax / (2 * stated_error))
         error = widen * stated_error
-        error_east = k * widen * _or(pmra_errors[star], stated_error)
-        error_north = k * widen * _or(pmdec_errors[star], stated_error)
-        pm_east, pm_north = k * pmras[star], k * pmdecs[star]  # km/s per kpc
+        error_east = k * widen * _or(block.given_pmra_error[star], stated_error)
+        error_north = k * widen * _or(block.given_pmdec_error[star], stated_error)
+        pm_east, pm_north = k * block.given_pmra[star], k * block.given_pmdec[star]  # km/s per kpc
         pm = _length(pm_east, pm_north)
 
         # `along` points away from the centre; `across` is signed so that the Sun moves along it.
@@ -134,7 +160,7 @@ def _fill(
         sun_across = reflex_east * across_east + reflex_north * across_north
         pm_along = pm_east * along_east + pm_north * along_north
         pm_across = pm_east * across_east + pm_north * across_north
-        pm_covariance = _or(corr_ra_dec[star], 0.0) * error_east * error_north
+        pm_covariance = _or(block.given_pmra_pmdec_corr[star], 0.0) * error_east * error_north
         across_variance = (
             (across_east * error_east) ** 2
             + (across_north * error_north) ** 2
@@ -142,8 +168,8 @@ def _fill(
         )
         along_error = np.sqrt(max(error_east**2 + error_north**2 - across_variance, 0.0))
         parallax_covariance = error * (
-            across_east * error_east * _or(corr_parallax_ra[star], 0.0)
-            + across_north * error_north * _or(corr_parallax_dec[star], 0.0)
+            across_east * error_east * _or(block.given_parallax_pmra_corr[star], 0.0)
+            + across_north * error_north * _or(block.given_parallax_pmdec_corr[star], 0.0)
         )
 
         # The parallax given that the star stays in the plane. The torque's share depends on it, hence two rounds.
@@ -151,10 +177,9 @@ def _fill(
         shared = parallax_covariance + sun_across * error**2
         measured_variance = across_variance + sun_across * (parallax_covariance + shared)
         nominal = max(parallax, 0.0) + 0.5 * error
-        fitted, weight = nominal, 0.0
-        for _ in range(2):
-            weight = 1 / (measured_variance + (_TORQUE_KMS * fitted) ** 2)
-            fitted = max(parallax - shared * weight * miss, _LEAST_PARALLAX)
+        rough = max(parallax - shared * miss / (measured_variance + (_TORQUE_KMS * nominal) ** 2), _LEAST_PARALLAX)
+        weight = 1 / (measured_variance + (_TORQUE_KMS * rough) ** 2)
+        fitted = max(parallax - shared * weight * miss, _LEAST_PARALLAX)
         fitted_error = np.sqrt(max(error**2 - shared**2 * weight, 1e-12))
         fitted_kpc, nearest_fitted_kpc = 1 / fitted, 1 / (fitted + 2 * fitted_error)
         depth_kpc = sun_sight + fitted_kpc
@@ -173,13 +198,12 @@ def _fill(
         lag_kms = _length(east_kms - _dot(flow, east), north_kms - _dot(flow, north))
         least_lag_kms = _length(least_east_kms - _dot(nearest_flow, east), least_north_kms - _dot(nearest_flow, north))
         per_cos_b = 1 / max(_length(east[2], north[2]), 1e-9)
-        brightness = np.exp(0.2 * np.log(10.0) * (g_mags[star] - 10))  # linear, since trees need only the order
 
-        sight_kms = velocities[star] + _dot(sun_kms, sight)
+        sight_kms = block.given_radial_velocity[star] + _dot(sun_kms, sight)
         speed_kms = _length(sight_kms, tangential_kms)
         sight_miss_kms = sight_kms - along_kms * depth_kpc / impact_kpc
         sight_miss_variance = (
-            _or(velocity_errors[star], 0.0) ** 2
+            _or(block.given_radial_velocity_error[star], 0.0) ** 2
             + ((pm_along * depth_kpc + along_kms) * fitted_kpc**2 * fitted_error / impact_kpc) ** 2
             + ((along_error * fitted_kpc * depth_kpc) ** 2 + (_TORQUE_KMS * radius_kpc) ** 2) / impact_kpc**2
         )
@@ -188,56 +212,48 @@ def _fill(
         position_times_velocity = sight_kms * nominal_depth_kpc + east_kms * sun_east + north_kms * sun_north
         with_flow = sight_kms * _dot(flow, sight) + east_kms * _dot(flow, east) + north_kms * _dot(flow, north)
 
-        values = (
-            parallax,
-            error,
-            parallax / error,
-            pm / k,
-            -sun_sight * per_sun_kpc,
-            abs(sight[2]),
-            # EJECTION
-            miss * np.sqrt(weight),
-            fitted_kpc / np.sqrt(weight),
-            sun_across,
-            sun_along,
-            pm_across / k,
-            pm_along / k,
-            fitted,
-            fitted / fitted_error,
-            radius_kpc,
-            abs(sun[2] + fitted_kpc * sight[2]),
-            along_kms,
-            along_kms * radius_kpc / impact_kpc,
-            nearest_along_kms * nearest_radius_kpc / impact_kpc,
-            least_tangential_kms,
-            # ROTATION
-            sight[1],
-            (pm_east * north[2] - pm_north * east[2]) * per_cos_b / k,
-            (pm_east * east[2] + pm_north * north[2]) * per_cos_b * np.sign(sight[2]) / k,
-            abs(sun[2] + nominal_kpc * sight[2]),
-            tangential_kms,
-            lag_kms,
-            least_lag_kms,
-            -(pm_east * reflex_east + pm_north * reflex_north) / (k * _length(reflex_east, reflex_north)),
-            # PHOTOMETRY
-            g_mags[star],
-            colours[star],
-            pm * brightness,
-            parallax * brightness,
-            # VELOCITY
-            sight_kms,
-            _length(sight_kms, least_tangential_kms),
-            speed_kms,
-            # EJECTION_VELOCITY
-            sight_miss_kms / np.sqrt(sight_miss_variance),
-            sight_miss_kms,
-            outward_kms,
-            position_times_velocity / (speed_kms * _length(impact_kpc, nominal_depth_kpc)),
-            # ROTATION_VELOCITY
-            with_flow / circular_kms,
-            abs(sight_kms * sight[2] + east_kms * east[2] + north_kms * north[2]),
-            _length(lag_kms, sight_kms - _dot(flow, sight)),
-            _length(least_lag_kms, sight_kms - _dot(nearest_flow, sight)),
+        block.parallax[star] = parallax
+        block.parallax_error[star] = error
+        block.parallax_over_error[star] = parallax / error
+        block.proper_motion[star] = pm / k
+        block.cos_centre[star] = -sun_sight * per_sun_kpc
+        block.abs_sin_b[star] = abs(sight[2])
+        block.plane_chi[star] = miss * np.sqrt(weight)
+        block.plane_tolerance_kms[star] = fitted_kpc / np.sqrt(weight)
+        block.sun_across_kms[star] = sun_across
+        block.sun_along_kms[star] = sun_along
+        block.pm_across[star] = pm_across / k
+        block.pm_along[star] = pm_along / k
+        block.ejection_parallax[star] = fitted
+        block.ejection_parallax_over_error[star] = fitted / fitted_error
+        block.ejection_radius_kpc[star] = radius_kpc
+        block.ejection_height_kpc[star] = abs(sun[2] + fitted_kpc * sight[2])
+        block.ejection_along_kms[star] = along_kms
+        block.ejection_speed_kms[star] = along_kms * radius_kpc / impact_kpc
+        block.ejection_least_speed_kms[star] = nearest_along_kms * nearest_radius_kpc / impact_kpc
+        block.least_tangential_kms[star] = least_tangential_kms
+        block.sin_l_cos_b[star] = sight[1]
+        block.pm_l[star] = (pm_east * north[2] - pm_north * east[2]) * per_cos_b / k
+        block.pm_poleward[star] = (pm_east * east[2] + pm_north * north[2]) * per_cos_b * np.sign(sight[2]) / k
+        block.height_kpc[star] = abs(sun[2] + nominal_kpc * sight[2])
+        block.tangential_kms[star] = tangential_kms
+        block.tangential_lag_kms[star] = lag_kms
+        block.least_tangential_lag_kms[star] = least_lag_kms
+        block.pm_against_sun[star] = -(pm_east * reflex_east + pm_north * reflex_north) / (
+            k * _length(reflex_east, reflex_north)
         )
-        for index in range(len(values)):
-            features[star, index] = values[index]
+        block.g_mag[star] = block.given_phot_g_mean_mag[star]
+        block.bp_rp[star] = block.given_bp_rp[star]
+        block.reduced_proper_motion[star] = pm * block.brightness[star]
+        block.reduced_parallax[star] = parallax * block.brightness[star]
+        block.rest_frame_radial_velocity_kms[star] = sight_kms
+        block.least_speed_kms[star] = _length(sight_kms, least_tangential_kms)
+        block.speed_kms[star] = speed_kms
+        block.radial_velocity_chi[star] = sight_miss_kms / np.sqrt(sight_miss_variance)
+        block.radial_velocity_miss_kms[star] = sight_miss_kms
+        block.outward_kms[star] = outward_kms
+        block.cos_outward[star] = position_times_velocity / (speed_kms * _length(impact_kpc, nominal_depth_kpc))
+        block.rotation_kms[star] = with_flow / circular_kms
+        block.abs_vertical_kms[star] = abs(sight_kms * sight[2] + east_kms * east[2] + north_kms * north[2])
+        block.lag_kms[star] = _length(lag_kms, sight_kms - _dot(flow, sight))
+        block.least_lag_kms[star] = _length(least_lag_kms, sight_kms - _dot(nearest_flow, sight))
