@@ -1,10 +1,61 @@
 """Settings of mock catalogues."""
 
-from straystars.config.section import Section
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from straystars.config.section import Section, setting
+
+ErrorModel = Literal["none", "tgas", "dr2", "dr3", "dr4", "dr5", "end_of_mission"]
+Recipe = Literal["evans", "rossi", "grid"]
 
 
 class Simulate(Section):
     """The mock catalogue."""
+
+    rows: int = setting(1_000_000, "Rows to make of the built-in Galaxy, injected stars included.", gt=0, lt=2**37)
+    hvs_share: float = setting(0.01, "Share of the rows that are stars ejected from the centre.", ge=0, le=1)
+    runaway_share: float = setting(0.002, "Share of the rows that are runaways from the disc.", ge=0, le=1)
+    halo_oversampling: float = setting(
+        1.0, "How many times too common halo stars are made. `true_weight` undoes it.", gt=0
+    )
+
+    bright_limit_mag: float = setting(3.0, "Brightest G of a mock star.", ge=-2)
+    faint_limit_mag: float = setting(20.7, "Faintest G of a mock star.", ge=5, le=22)
+    max_distance_kpc: float = setting(120.0, "Largest true distance of a mock star.", ge=0.02, le=300)
+    min_parallax_over_error: float | None = setting(
+        None, "Keep only mock stars whose observed parallax is this many times its error. Unset: keep all.", gt=0
+    )
+    dust_scale: float = setting(1.0, "Factor on the density of the dust disc.", ge=0, le=10)
+
+    errors: ErrorModel = setting(
+        "dr3", "Whose errors the stars are seen with. `end_of_mission` is the five-year forecast of Marchetti+2017."
+    )
+    blemishes: bool = setting(
+        True, "Add what real data has: errors that vary from star to star and are understated, binaries and outliers."
+    )
+    radial_velocities: Literal["release", "all", "none"] = setting(
+        "release", "Which stars have a radial velocity: those that would in that release, all or none."
+    )
+    metallicity_error_dex: float | None = setting(
+        None, "Give every star a measured [Fe/H], `mh`, with this error. Unset: no such column.", ge=0
+    )
+
+    ejection: Recipe = setting(
+        "evans", "The binaries that the black hole breaks: those of Evans+2022 or Rossi+2017, or Marchetti+2017's grid."
+    )
+    ejection_rate_per_yr: float = setting(
+        1e-4, "Stars ejected from the centre each year, of any mass and speed. It scales `true_weight`.", gt=0
+    )
+    longest_flight_myr: float = setting(300.0, "How long ago the earliest ejection was.", ge=1, le=13_000)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.hvs_share + self.runaway_share > 1:
+            raise ValueError("hvs_share and runaway_share add up to more than 1")
+        if self.bright_limit_mag >= self.faint_limit_mag:
+            raise ValueError("bright_limit_mag must be less than faint_limit_mag")
+        return self
 
 
 class Completeness(Section):

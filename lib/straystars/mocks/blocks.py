@@ -1,0 +1,53 @@
+"""The built-in Galaxy's catalogue, in blocks of fixed size. A block depends on the configuration and its index alone."""
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.config import Config
+from straystars.config.mocks import Simulate
+from straystars.mocks.columns import to_table
+from straystars.mocks.observe import observe
+from straystars.mocks.sampling import collect, mock_ids
+from straystars.mocks.stars import Stars
+from straystars.seeds import generator
+
+BLOCK_ROWS = 200_000
+
+
+def block_count(settings: Simulate) -> int:
+    return -(-settings.rows // BLOCK_ROWS)
+
+
+def mock_block(config: Config, index: int) -> pa.Table:
+    """Block `index` of the catalogue: its field stars, then its ejected stars, then its runaways."""
+    settings = config.simulate
+    row = index * BLOCK_ROWS
+    before, after, whole = (
+        _shares(settings, rows) for rows in (row, min(row + BLOCK_ROWS, settings.rows), settings.rows)
+    )
+
+    def see(stars: Stars, rng: np.random.Generator) -> Stars:
+        return observe(stars, settings, rng)
+
+    tables = []
+    for kind in whole:
+        if wanted := after[kind] - before[kind]:
+            stars = collect(kind, wanted, see, config, generator(config.seed, "simulate", kind, index))
+            if "true_weight" in stars:
+                stars["true_weight"] /= whole[kind]
+            tables.append(to_table(stars, mock_ids(row, wanted, config)))
+            row += wanted
+    return pa.concat_tables(tables)
+
+
+def mock_catalogue(config: Config) -> pa.Table:
+    """The whole catalogue in memory, with no Spark."""
+    return pa.concat_tables(mock_block(config, index) for index in range(block_count(config.simulate)))
+
+
+def _shares(settings: Simulate, rows: int) -> dict[str, int]:
+    """How many of the first `rows` rows are of each kind. No count ever falls as `rows` grows."""
+    share = settings.hvs_share + settings.runaway_share
+    injected = round(share * rows)
+    ejected = round(injected * settings.hvs_share / share) if share else 0
+    return {"field": rows - injected, "hvs": ejected, "runaway": injected - ejected}

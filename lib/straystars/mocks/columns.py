@@ -1,0 +1,82 @@
+"""The columns of a mock catalogue, and the step from arrays to its table."""
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import Column, arrow_schema
+from straystars.mocks.stars import POPULATIONS, Stars, count
+
+RELEASE = "mock"
+
+_SINGLE = pa.float32()
+
+OBSERVED_COLUMNS = (
+    Column("source_id", "Identifier, above every id that Gaia gives.", type=pa.int64()),
+    Column("release", "`mock`, or a real row's release.", type=pa.string()),
+    Column("ra", "Right ascension.", "deg"),
+    Column("dec", "Declination.", "deg"),
+    Column("parallax", "Parallax.", "mas"),
+    Column("parallax_error", "Its standard error.", "mas", _SINGLE),
+    Column("pmra", "Proper motion in right ascension, times cos dec.", "mas / yr"),
+    Column("pmra_error", "Its standard error.", "mas / yr", _SINGLE),
+    Column("pmdec", "Proper motion in declination.", "mas / yr"),
+    Column("pmdec_error", "Its standard error.", "mas / yr", _SINGLE),
+    Column("parallax_pmra_corr", "Correlation of parallax and pmra.", "", _SINGLE),
+    Column("parallax_pmdec_corr", "Correlation of parallax and pmdec.", "", _SINGLE),
+    Column("pmra_pmdec_corr", "Correlation of pmra and pmdec.", "", _SINGLE),
+    Column("ruwe", "Renormalised unit weight error.", "", _SINGLE),
+    Column("phot_g_mean_mag", "G magnitude.", "mag", _SINGLE),
+    Column("phot_bp_mean_mag", "BP magnitude.", "mag", _SINGLE),
+    Column("phot_rp_mean_mag", "RP magnitude.", "mag", _SINGLE),
+    Column("bp_rp", "BP - RP colour.", "mag", _SINGLE),
+    Column("grvs_mag", "G_RVS magnitude, of stars with a radial velocity.", "mag", _SINGLE),
+    Column("radial_velocity", "Radial velocity.", "km / s", _SINGLE),
+    Column("radial_velocity_error", "Its standard error.", "km / s", _SINGLE),
+)
+METALLICITY_COLUMNS = (
+    Column("mh", "Measured [Fe/H], if `simulate.metallicity_error_dex` is set.", "dex", _SINGLE),
+    Column("mh_error", "Its standard error.", "dex", _SINGLE),
+)
+TRUTH_COLUMNS = (
+    Column("population", f"One of {', '.join(POPULATIONS)}. Real rows have no `true_` values.", type=pa.string()),
+    Column(
+        "true_weight", "How many stars in the sky the row stands for. Runaways and grid stars have none.", "", _SINGLE
+    ),
+    Column("true_distance_kpc", "Distance from the Sun.", "kpc"),
+    Column("true_pmra", "Proper motion in right ascension, times cos dec.", "mas / yr"),
+    Column("true_pmdec", "Proper motion in declination.", "mas / yr"),
+    Column("true_radial_velocity", "Radial velocity, known for every mock star.", "km / s", _SINGLE),
+    Column("true_v_gc_kms", "Galactocentric speed.", "km / s", _SINGLE),
+    Column("true_unbound", "Whether that exceeds the escape speed of Williams+2017.", type=pa.bool_()),
+    Column("true_feh", "[Fe/H].", "dex", _SINGLE),
+    Column("true_mass_msun", "Initial mass; of a white dwarf, its present mass.", "solMass", _SINGLE),
+    Column("true_teff_k", "Effective temperature.", "K", _SINGLE),
+    Column("true_logg", "Logarithm of the surface gravity in cm/s^2.", "dex", _SINGLE),
+    Column("true_age_myr", "Age.", "Myr", _SINGLE),
+    Column("true_a0_mag", "Extinction at 550 nm.", "mag", _SINGLE),
+    Column("true_flight_time_myr", "Time since an ejected star or a runaway left.", "Myr", _SINGLE),
+    Column("true_ejection_speed_kms", "Speed at 3 pc from the centre, or a runaway's kick.", "km / s", _SINGLE),
+)
+
+
+def to_table(seen: Stars, source_ids: np.ndarray) -> pa.Table:
+    """Observed stars as a catalogue. NaN is stored as missing."""
+    size = count(seen)
+    columns = (*OBSERVED_COLUMNS, *(METALLICITY_COLUMNS if "mh" in seen else ()), *TRUTH_COLUMNS)
+    made = {
+        "source_id": pa.array(source_ids),
+        "release": pa.repeat(RELEASE, size),
+        "population": pa.array(POPULATIONS).take(seen["population"]),
+        "true_unbound": pa.array(seen["true_unbound"]),
+    }
+
+    def array(column: Column) -> pa.Array:
+        if column.name in made:
+            return made[column.name]
+        if column.name not in seen:
+            return pa.nulls(size, column.type)
+        values = seen[column.name].astype(np.float32 if column.type == _SINGLE else np.float64, copy=False)
+        missing = np.isnan(values)
+        return pa.array(values, mask=missing if missing.any() else None)
+
+    return pa.Table.from_arrays([array(column) for column in columns], schema=arrow_schema(columns))
