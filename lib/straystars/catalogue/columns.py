@@ -44,10 +44,19 @@ def floats(rows: Rows, name: str) -> np.ndarray:
     return rows[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
+def booleans(rows: Rows, name: str) -> np.ndarray:
+    """A column as bool, False where it is missing or the table lacks it."""
+    if name not in rows.schema.names:
+        return np.zeros(rows.num_rows, bool)
+    return rows[name].cast(pa.bool_()).fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def with_columns(rows: Rows, columns: Iterable[Column], values: Mapping[str, Any]) -> Rows:
     """`rows` with these columns set: replaced where they exist, appended otherwise. NaN is stored as missing."""
     for column in columns:
-        array = pa.array(values[column.name], column.type, from_pandas=True)
+        given = values[column.name]
+        is_arrow = isinstance(given, pa.Array | pa.ChunkedArray)
+        array = given.cast(column.type) if is_arrow else pa.array(given, column.type, from_pandas=True)
         index = rows.schema.get_field_index(column.name)
         rows = rows.set_column(index, column.field, array) if index >= 0 else rows.append_column(column.field, array)
     return rows

@@ -1,6 +1,6 @@
 """Settings of reading, correcting and vetting catalogues."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from straystars.config.section import Section, setting
 
@@ -16,9 +16,26 @@ class Corrections(Section):
 class Vetting(Section):
     """When a measurement is not to be trusted."""
 
+    highest_ruwe: float = setting(1.4, "RUWE above which the astrometry is flagged.", gt=0)
+    negative_parallax_sigma: float = setting(4.0, "A parallax this many errors below zero is flagged.", gt=0)
+    lowest_rv_signal: float = setting(5.0, "Signal-to-noise ratio below which a Gaia velocity is flagged.", ge=0)
+    extreme_rv_kms: float = setting(500.0, "Size above which a Gaia velocity must pass the neighbour test.", ge=0)
+    neighbour_radius_arcsec: float = setting(6.4, "Reach of a neighbour's light in Gaia's spectra.", gt=0, le=600)
+    neighbour_g_mag: float = setting(17.0, "Stars brighter than this are remembered for the neighbour test.")
+    uncut: bool | None = setting(
+        None, "Whether the input holds every Gaia source around its stars. Unset: judged from the counts near each."
+    )
+
 
 class Read(Section):
     """Input files."""
+
+    split_mb: float = setting(128.0, "Size of the pieces in which large uncompressed or Parquet files are read.", gt=0)
+    batch_mb: float = setting(16.0, "About how much of a file a task holds at a time.", gt=0, le=1000)
+    largest_votable_mb: float = setting(1000.0, "Largest VOTable, uncompressed. This format is read whole.", gt=0)
+    profiles: dict[str, dict[str, Any]] = setting(
+        {}, "`read.profiles.<release>.<entry>` replaces an entry of a release's profile."
+    )
 
 
 class Ingest(Section):
@@ -31,3 +48,7 @@ class Download(Section):
 
 class Export(Section):
     """Copies of the candidate table in other formats."""
+
+    formats: tuple[Literal["csv", "ecsv", "fits", "vot"], ...] = setting(
+        ("csv", "ecsv", "fits", "vot"), "Formats in which the candidates are written besides Parquet."
+    )

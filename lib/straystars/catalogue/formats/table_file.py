@@ -1,0 +1,84 @@
+"""What every format offers, and how a file's bytes and faults reach it."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import BinaryIO, Protocol, cast
+
+import pyarrow as pa
+from isal import igzip, isal_zlib
+
+from straystars.errors import InputError
+from straystars.storage import Location
+
+GZIP_MAGIC = b"\x1f\x8b"
+MEGABYTE = 1e6
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says about its table."""
+
+    names: tuple[str, ...]
+    units: dict[str, str] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    notes: str = ""  # comments, queries and other metadata, which may name the release
+    repeated: frozenset[str] = frozenset()  # names that the file gives to more than one column
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a file in the format's own measure: row groups, rows or bytes. The default is all of it."""
+
+    start: int = 0
+    stop: int | None = None
+
+
+class TableFile(Protocol):
+    """An open file. Opening one reads its header and no more."""
+
+    header: Header
+
+    def spans(self, size_bytes: int) -> list[tuple[Span, int]]:
+        """The pieces that can be read apart, with their sizes in bytes, given that of the file."""
+
+    def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
+        """At least one batch of these columns."""
+
+
+def numbered_names(names: Sequence[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The names, with the column's number added to any that is blank or repeated; and those that were repeated."""
+    unique: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        unique[name if name and name not in unique else f"{name or 'column'}_{number}"] = None
+    return tuple(unique), frozenset(name for name, given in zip(names, unique, strict=True) if name and name != given)
+
+
+@contextmanager
+def open_bytes(file: Location) -> Iterator[BinaryIO]:
+    """The file's content, inflated if it is gzip, whatever its name says."""
+    with file.filesystem.open_input_file(file.path) as raw:
+        is_gzip = raw.read_at(2, 0) == GZIP_MAGIC
+        raw.seek(0)
+        yield cast(BinaryIO, igzip.IGzipFile(fileobj=raw, mode="rb") if is_gzip else io.BufferedReader(raw, 1 << 16))
+
+
+def is_compressed(stream: BinaryIO) -> bool:
+    return isinstance(stream, igzip.IGzipFile)
+
+
+@contextmanager
+def naming_faults(file: object) -> Iterator[None]:
+    """Turn whatever a damaged file raises into one sentence that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(" ".join(f"{file}: {error}".split())) from None
+    except FileNotFoundError:
+        raise InputError(f"There is no file {file}.") from None
+    except (ValueError, EOFError, SyntaxError, OSError, isal_zlib.error, pa.ArrowException) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) or "AWS Error" in str(error):
+            raise  # the machine's fault, not the file's
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise InputError(f"{file} is damaged or cut short: {cause}.") from None

@@ -1,0 +1,34 @@
+"""Whole tables of stars in memory, for the jobs that work on thousands and not on billions."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from straystars.catalogue.canonical import ALL, Conversion
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.formats.parquet import header_of_schema
+from straystars.catalogue.formats.table_file import naming_faults
+from straystars.catalogue.names import check_needs, name_columns
+from straystars.catalogue.read import read_split
+from straystars.catalogue.schema import ASTROMETRY, Need
+from straystars.catalogue.splits import Split
+from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.config import Config
+
+
+def read_stars(splits: Iterable[Split], config: Config, also: Iterable[str] = ()) -> pa.Table:
+    """Every column of every star, corrected, each star once. `also` asks for columns of `schema.ON_REQUEST`."""
+    columns = [ALL, *also]
+    batches = (correct(batch, config) for split in splits for batch in read_split(split, config, columns))
+    return each_star_once(concatenate(batches))
+
+
+def conform(table: pa.Table, config: Config, needs: Iterable[Need] = ASTROMETRY, once: bool = True) -> pa.Table:
+    """What `read_stars` would give for a file that held this table. With `once=False` every row stays in its place."""
+    with naming_faults("The table"):
+        naming = name_columns(header_of_schema(table.schema), config)
+        check_needs(naming, needs, config.columns)
+        convert = Conversion(naming, config, None, True)
+        batches = table.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+        stars = concatenate(correct(convert(batch), config) for batch in batches)
+    return each_star_once(stars) if once else stars

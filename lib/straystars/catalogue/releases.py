@@ -1,0 +1,131 @@
+"""Gaia's releases as profiles, and how a file's release is recognised."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
+
+from straystars.catalogue.columns import Rows
+from straystars.config import Config
+from straystars.config.section import Section
+from straystars.errors import InputError
+
+DATA = Path(__file__).parent / "data"
+RELEASES = ("dr1", "dr2", "edr3", "dr3", "dr4", "unknown", "mock")
+GAIA_RELEASES = RELEASES[:5]
+
+_STATED_EPOCH = re.compile(r"""(?:\bEp=|epoch="J)(201[5-7]\.\d?)""")
+_STATED_RELEASE = re.compile(r"""RELEASE\W+(?:value\W+)?Gaia (E?DR\d)""")
+
+
+class Profile(Section):
+    """What the package knows about one release."""
+
+    epoch: float | None = None  # of the positions, as a Julian year
+    solution_ids: tuple[int, ...] = ()
+    tables: tuple[str, ...] = ()  # the archive's and VizieR's names of its main table
+    own_columns: tuple[str, ...] = ()  # columns that no earlier release has, and that give it away
+    names: dict[str, str] = {}  # our name: the release's name  # noqa: RUF012
+    zero_point: Literal["none", "constant", "lindegren2021", "column"] = "none"
+    zero_point_mas: float = 0.0  # the constant, or the value for a star that the recipe cannot serve
+    parallax_errors: Literal["none", "lindegren2018", "elbadry2021"] = "none"
+    spin: Literal["none", "cantat_gaudin2021"] = "none"
+    radial_velocities: Literal["none", "dr3"] = "none"
+    faintest_rv_g_mag: float = 99.0  # a fainter star's velocity cannot be Gaia's
+    largest_rv_kms: float = 1000.0  # nor can a larger one: the pipeline searches no further
+    fewest_rv_transits: int = 10
+
+
+def profiles(config: Config) -> Mapping[str, Profile]:
+    """Every release's profile, with the user's `read.profiles` laid over it."""
+    return _profiles(json.dumps(config.read.profiles, default=str))
+
+
+@cache
+def _profiles(changes_json: str) -> dict[str, Profile]:
+    tables = tomllib.loads((DATA / "releases.toml").read_text())
+    for release, changes in json.loads(changes_json).items():
+        if release not in GAIA_RELEASES:
+            raise InputError(f"Bad setting read.profiles.{release}: the releases are {', '.join(GAIA_RELEASES)}.")
+        tables[release] |= changes
+    try:
+        return {release: Profile(**tables[release]) for release in RELEASES}
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"Bad setting of {first['loc'][0]} in read.profiles: {first['msg']}.") from None
+
+
+def release_of_header(names: Collection[str], notes: str, known: Mapping[str, Profile]) -> str:
+    """The release that a file's column names and metadata point to; `unknown` if they are silent or disagree."""
+    folded = {name.lower() for name in names}
+    by_column = [name for name in GAIA_RELEASES if folded & {column.lower() for column in known[name].own_columns}]
+    if "dr4" in by_column:  # it keeps most of DR3's columns
+        return "dr4"
+    by_table = [name for name in GAIA_RELEASES if any(table in notes for table in known[name].tables)]
+    by_statement = [name for name in GAIA_RELEASES if name.upper() in _STATED_RELEASE.findall(notes)]
+    epochs = {float(epoch) for epoch in _STATED_EPOCH.findall(notes)}
+    by_epoch = [name for name in GAIA_RELEASES if known[name].epoch in epochs]
+    found = by_table or by_statement or by_epoch or by_column
+    if len({known[name].epoch for name in found}) != 1:
+        return "unknown"
+    if found[-1] == "dr3" and len(found) == 1:
+        return "dr3"
+    if known[found[0]].epoch == known["dr3"].epoch:  # EDR3 and DR3 share their astrometry, but not their velocities
+        is_early = folded & {"dr2_radial_velocity", "rvdr2"} or by_table == ["edr3"] or by_statement == ["edr3"]
+        return "edr3" if is_early else "dr3"
+    return found[0]
+
+
+def releases_of_rows(
+    evidence: Mapping[str, pa.Array], count: int, of_header: str, known: Mapping[str, Profile]
+) -> np.ndarray:
+    """Each row's index in RELEASES, from the first of its columns that tells, or else from the header.
+
+    Rows are asked one by one so that a list which joins two releases is never corrected as one.
+    """
+    codes = np.full(count, -1, np.int8)
+    for name in ("release", "designation", "solution_id", "ref_epoch"):
+        if name not in evidence or (of_header == "dr4" and name != "release") or (codes >= 0).all():
+            continue
+        values = evidence[name]
+        if name == "designation":
+            values = pc.utf8_slice_codeunits(values, 0, len("Gaia EDR3"))
+        distinct = values.dictionary_encode(null_encoding="encode")
+        told = [_release_told_by(name, value, of_header, known) for value in distinct.dictionary.to_pylist()]
+        codes = np.where(codes >= 0, codes, np.array(told, np.int8)[distinct.indices.to_numpy()])
+    return np.where(codes >= 0, codes, RELEASES.index(of_header))
+
+
+def _release_told_by(name: str, value: object, of_header: str, known: Mapping[str, Profile]) -> int:
+    if name == "solution_id":
+        found = [release for release in RELEASES if value in known[release].solution_ids]
+    elif name == "ref_epoch":
+        found = [release for release in GAIA_RELEASES if known[release].epoch == value]
+    else:
+        word = re.match(r"(?:gaia[ _]?)?(e?dr\d|mock$|unknown$)", str(value).strip().lower())
+        is_ours = word and (name == "release" or word[0].startswith("gaia"))
+        found = [word[1]] if word and is_ours and word[1] in RELEASES else []
+    if not found:
+        return -1
+    return RELEASES.index(of_header if of_header in found else found[-1])
+
+
+def release_codes(rows: Rows) -> np.ndarray:
+    """Each row's index in RELEASES."""
+    unknown = RELEASES.index("unknown")
+    if "release" not in rows.schema.names:
+        return np.full(rows.num_rows, unknown)
+    return pc.index_in(rows["release"], pa.array(RELEASES)).fill_null(unknown).to_numpy(zero_copy_only=False)
+
+
+def profile_values(codes: np.ndarray, entry: str, known: Mapping[str, Profile]) -> np.ndarray:
+    """A numeric entry of each row's profile, NaN where it has none."""
+    return np.array([getattr(known[release], entry) for release in RELEASES], np.float64)[codes]

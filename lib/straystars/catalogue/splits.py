@@ -1,0 +1,73 @@
+"""Planning: the pieces of the input that tasks read. Only headers are read here."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from straystars.catalogue.files import Input, InputFile, find_files
+from straystars.catalogue.formats.detect import open_table
+from straystars.catalogue.formats.table_file import Span, naming_faults
+from straystars.catalogue.names import check_needs, name_columns
+from straystars.catalogue.releases import profiles
+from straystars.catalogue.schema import ASTROMETRY, Need
+from straystars.config import Config
+from straystars.errors import InputError
+from straystars.store.parts import make_key
+
+_REMOTE_READERS = 16
+
+
+@dataclass(frozen=True)
+class Split:
+    """A stretch of one file. It depends on that file alone."""
+
+    file: InputFile
+    span: Span
+    size_bytes: int  # a measure of the work
+    settings_key: str
+    mapped: frozenset[str] = frozenset()  # the `columns.<name>` settings that this file has a use for
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that the rows depend on: the file, the stretch, and the settings `release`, `columns` and `read`."""
+        return {**self.file.fingerprint, "span": [self.span.start, self.span.stop], "settings": self.settings_key}
+
+
+def plan_splits(
+    inputs: Sequence[Input], config: Config, needs: Iterable[Need] = ASTROMETRY, prefer: str | None = None
+) -> list[Split]:
+    """The splits of these files, folders and globs, having checked that each file has the columns in `needs`."""
+    profiles(config)  # a bad setting is no file's fault
+    files = find_files(inputs, config.storage, prefer)
+    plan = partial(plan_file, config=config, needs=tuple(needs))
+    if all(file.location.is_local for file in files):
+        splits = [split for file in files for split in plan(file)]
+    else:
+        with ThreadPoolExecutor(_REMOTE_READERS) as pool:
+            splits = [split for of_file in pool.map(plan, files) for split in of_file]
+    check_mappings_used(splits, config)
+    return splits
+
+
+def plan_file(file: InputFile, config: Config, needs: Sequence[Need]) -> list[Split]:
+    with naming_faults(file.location):
+        table = open_table(file.location, config.read)
+        naming = name_columns(table.header, config)
+        check_needs(naming, needs, config.columns)
+        key = make_key(config.release, config.columns, config.read.profiles)
+        sources = {name.lower() for name in table.header.names}
+        mapped = frozenset(name for name, source in config.columns.items() if source.lower() in {"", *sources})
+        return [Split(file, span, size_bytes, key, mapped) for span, size_bytes in table.spans(file.size_bytes)]
+
+
+def check_mappings_used(splits: Sequence[Split], config: Config) -> None:
+    for name, source in config.columns.items():
+        if not any(name in split.mapped for split in splits):
+            raise InputError(f"No input has the column {source}, which columns.{name} names.")
+
+
+def fingerprints(splits: Iterable[Split]) -> list[dict[str, Any]]:
+    """Path, size and time of each file, for the manifest."""
+    return [file.fingerprint for file in dict.fromkeys(split.file for split in splits)]

@@ -1,0 +1,155 @@
+"""From cells as files hold them to numbers, truth values and text."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from straystars.errors import InputError
+
+UNTYPED = {b"untyped": b"true"}
+"""Field metadata of text from a file that declares no types. `tables.concatenate` settles its type."""
+
+FORMULA_START = r"[=+\-@\t\r]"
+
+_MISSING = pa.array(
+    ["", "null", "nan", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "...", "\u2013", "\u2014"]
+)
+_TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SEXAGESIMAL = (
+    r"""^(?P<sign>[-+]?)(?P<whole>\d+)[:hd° ] ?(?P<minutes>[0-5]?\d)[:m' ] ?(?P<seconds>[0-6]?\d(?:\.\d*)?)[s"]?$"""
+)
+
+
+def is_text(values: pa.Array) -> bool:
+    return values.type == pa.string()
+
+
+def plain(values: pa.Array) -> pa.Array:
+    """The same values without Arrow's special layouts, so that files of any origin agree."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if values.type in (pa.large_string(), pa.string_view()):
+        return values.cast(pa.string())
+    if pa.types.is_binary(values.type) or pa.types.is_fixed_size_binary(values.type):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.binary()).cast(pa.string())
+    return values
+
+
+def from_numpy(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa.Array:
+    """A column as astropy gives it. Empty text is missing, and a cell that is an array becomes a list."""
+    if values.ndim > 1 or (values.dtype == object and not all(isinstance(cell, str | bytes) for cell in values[:50])):
+        return pa.array([np.ma.ravel(cell).tolist() for cell in values])
+    if values.dtype.kind in "SUO":
+        cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in values.tolist()]
+        return pa.array(np.array([cell or None for cell in cells], object), pa.string(), mask=is_missing)
+    if values.dtype.kind == "c":
+        return pa.array(values.astype(str), mask=is_missing)
+    return pa.array(values.astype(values.dtype.newbyteorder("="), copy=False), mask=is_missing)
+
+
+def tidied(cells: pa.Array) -> pa.Array:
+    """Cells that should be numbers: trimmed, with a plain minus sign, and missing however that is spelt."""
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+
+
+def first_mismatch(cells: pa.Array, pattern: str) -> str | None:
+    wrong = cells.filter(pc.invert(pc.match_substring_regex(cells, pattern)))
+    return wrong[0].as_py() if len(wrong) else None
+
+
+def to_floats(values: pa.Array, name: str, sexagesimal_scale: float | None = None) -> pa.Array:
+    """float64, with NaN as missing. Given a scale, text such as 22:54:51.7 is read too, and multiplied by it."""
+    try:
+        numbers = values.cast(pa.float64(), safe=False)
+    except pa.ArrowNotImplementedError:
+        raise InputError(f"the column {name} holds {values.type}, not numbers.") from None
+    except pa.ArrowInvalid:
+        cells = tidied(values)
+        if sexagesimal_scale and first_mismatch(cells, _SEXAGESIMAL) is None:
+            return pc.multiply(_from_sexagesimal(cells), sexagesimal_scale)
+        try:
+            numbers = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            raise InputError(f"'{first_mismatch(cells, _NUMBER)}' in the column {name} is not a number.") from None
+    is_nan = pc.is_nan(numbers)
+    return pc.if_else(is_nan, None, numbers) if is_nan.true_count else numbers
+
+
+def _from_sexagesimal(cells: pa.Array) -> pa.Array:
+    sign, *parts = pc.extract_regex(cells, _SEXAGESIMAL).flatten()
+    whole, minutes, seconds = (part.cast(pa.float64()) for part in parts)
+    size = pc.add(whole, pc.divide(pc.add(minutes, pc.divide(seconds, 60.0)), 60.0))
+    return pc.if_else(pc.equal(sign, "-"), pc.negate(size), size)
+
+
+def to_integers(values: pa.Array, name: str, kind: pa.DataType) -> pa.Array:
+    """Whole numbers, which pandas writes as 31.0 when some are missing."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return values.cast(kind)
+    with suppress(pa.ArrowInvalid):
+        if is_text(values):
+            return tidied(values).cast(kind)
+    try:
+        return to_floats(values, name).cast(kind)
+    except pa.ArrowInvalid:
+        raise InputError(f"the column {name} should hold whole numbers.") from None
+
+
+def to_booleans(values: pa.Array, name: str) -> pa.Array:
+    if is_text(values):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.bool_())
+        cells = pc.utf8_lower(tidied(values))
+        places = pc.index_in(cells, pa.array(list(_TRUTH)))
+        if places.null_count == cells.null_count:
+            return pa.array(list(_TRUTH.values())).take(places)
+    return values if values.type == pa.bool_() else to_floats(values, name).cast(pa.bool_())
+
+
+def to_text(values: pa.Array, is_untyped: bool = False) -> pa.Array:
+    """Text. From a CSV it loses its padding, and the apostrophe that kept a spreadsheet from running it."""
+    if not is_untyped:
+        return values.cast(pa.string())
+    cells = pc.replace_substring_regex(pc.utf8_trim(values, " "), f"^'({FORMULA_START})", r"\1")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def as_declared(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Cells in the type that their file declares, or as they are if they belie it: the column may never be needed."""
+    if kind == pa.string():
+        return cells
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(kind)
+    with suppress(pa.ArrowInvalid):
+        return tidied(cells).cast(kind)
+    return cells
+
+
+def with_decimal_points(cells: pa.Array, name: str) -> pa.Array:
+    """A column of a file with decimal commas. Text is left as it is."""
+    numbers = tidied(cells)
+    if first_mismatch(numbers, r"^[-+]?[\d.,:\s]+([eE][-+]?\d+)?$") is not None:
+        return cells
+    if (doubtful := first_mismatch(numbers, r"^[^.]*$|\..*\.|\.(\d{0,2}|\d{4,})([eE].*)?$|^[-+]?0\.")) is not None:
+        raise InputError(f"'{doubtful}' in the column {name} is ambiguous in a file with decimal commas.")
+    return pc.replace_substring(numbers, ",", ".")
+
+
+def settled_type(cells: pa.Array | pa.ChunkedArray) -> pa.DataType:
+    """The type of untyped cells, chosen so that nothing is lost: 007 and numbers too long to be exact stay text."""
+    numbers = tidied(cells).drop_null()
+    if not len(numbers):
+        return pa.null() if cells.null_count == len(cells) else pa.string()
+    for kind, pattern in (
+        (pa.int64(), r"^-?(0|[1-9]\d*)$"),
+        (pa.float64(), r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+|inf)([eE][-+]?\d+)?$"),
+        (pa.bool_(), r"^(?i:true|false)$"),
+    ):
+        if first_mismatch(numbers[:20], pattern) is None and first_mismatch(numbers, pattern) is None:
+            return as_declared(numbers, kind).type
+    return pa.string()
