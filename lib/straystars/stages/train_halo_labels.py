@@ -1,0 +1,86 @@
+"""Labelling a spectroscopic survey on Spark. Only the velocities of its metal-poor stars come to the driver."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import arrow_schema, with_columns
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.read import read_split
+from straystars.catalogue.splits import Split
+from straystars.classify.halo.features import COLUMNS, phase_space
+from straystars.classify.halo.spectroscopy import (
+    LABEL_COLUMNS,
+    SURVEY_COLUMNS,
+    VelocityMixture,
+    fit_mixture,
+    good_stars,
+    is_candidate,
+    label_values,
+    quality_checks,
+    spectroscopic_label,
+    with_better_parallax,
+)
+from straystars.config import Config
+from straystars.engines.spark import Spark
+from straystars.errors import InputError
+from straystars.galaxy.frames import Frame
+from straystars.storage import Location
+
+
+def label_by_spectroscopy(
+    spark: Spark, splits: Sequence[Split], folder: Location, config: Config
+) -> tuple[Callable[[pa.RecordBatch], np.ndarray], dict[str, Any]]:
+    """The function that labels the rows of `read_good_stars`, and how it came about. The labels go to `labels/`."""
+    sizes = [split.size_bytes for split in splits]
+    funnels, velocities = zip(*spark.map(partial(_survey, config), splits, "candidates", sizes), strict=True)
+    left = {check: sum(funnel[check] for funnel in funnels) for check in max(funnels, key=len)}
+    if not left.get("measured"):
+        raise InputError(
+            "Labels from spectroscopy need stars with a proper motion, `radial_velocity` and `mh`, and the input has "
+            "none: name its columns with columns.mh and columns.radial_velocity."
+        )
+    candidates_kms = np.concatenate(velocities)
+    mixture = fit_mixture(candidates_kms, config)
+    files = [folder / "labels" / f"part-{number}.parquet" for number in range(len(splits))]
+    halo = spark.map(partial(_write_labels, mixture, config), list(zip(splits, files, strict=True)), "labels", sizes)
+    left |= {"metal_poor": len(candidates_kms), "halo": sum(halo)}
+    return partial(spectroscopic_label, mixture, config), {"stars_left": left, "mixture": mixture.summary()}
+
+
+def read_good_stars(config: Config, split: Split) -> Iterator[pa.RecordBatch]:
+    return (good_stars(rows, config) for rows in _read(config, split))
+
+
+def _read(config: Config, split: Split) -> Iterator[pa.RecordBatch]:
+    for rows in read_split(split, config, [*COLUMNS, *SURVEY_COLUMNS]):
+        yield with_better_parallax(correct(rows, config))
+
+
+def _survey(config: Config, split: Split) -> tuple[Counter[str], np.ndarray]:
+    """How many stars are left after each check, and the velocities of the candidates."""
+    left: Counter[str] = Counter()
+    velocities = [np.empty((0, 3))]
+    for rows in _read(config, split):
+        is_good = np.ones(rows.num_rows, bool)
+        for check, passes in {"read": is_good, **quality_checks(rows, config)}.items():
+            is_good = is_good & passes
+            left[check] += int(is_good.sum())
+        candidates = rows.filter(is_good & is_candidate(rows, config))
+        velocities.append(phase_space(candidates, Frame.from_sun(config.sun)).velocity_kms)
+    return left, np.concatenate(velocities)
+
+
+def _write_labels(mixture: VelocityMixture, config: Config, work: tuple[Split, Location]) -> int:
+    split, file = work
+    batches = [
+        with_columns(rows, LABEL_COLUMNS, label_values(mixture, config, rows)).select(arrow_schema(LABEL_COLUMNS).names)
+        for rows in read_good_stars(config, split)
+    ]
+    table = pa.Table.from_batches(batches, arrow_schema(LABEL_COLUMNS))
+    file.write_parquet(table)
+    return int(table["is_halo"].to_numpy().sum())

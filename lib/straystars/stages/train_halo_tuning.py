@@ -1,0 +1,42 @@
+"""Running the search for hyperparameters on Spark: whole small fits side by side, each a part that is kept."""
+
+import hashlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from straystars.classify.fit import Examples
+from straystars.classify.halo.strata import stratified_folds
+from straystars.classify.halo.tuning import FoldMetrics, Hyperparameters, Trial, judge_fold, search
+from straystars.config import Config
+from straystars.engines.spark import Spark
+from straystars.sources import source_hash
+from straystars.store.output import Draft
+from straystars.store.parts import Part
+
+
+def tune(spark: Spark, draft: Draft, ids: np.ndarray, examples: Examples, config: Config) -> dict[str, Any]:
+    """The `best` trial and all `trials`. A fit that an earlier, interrupted job finished is not run again."""
+    folds, threshold = config.halo.folds, config.scan.halo_probability
+    fold = stratified_folds(ids, examples.label, folds, config.seed)
+    data = hashlib.sha256(b"".join(array.tobytes() for array in (fold, *vars(examples).values()))).hexdigest()
+    key = "halo fold", source_hash(__name__), data, config.seed, threshold
+    task = partial(_judge, examples, fold, config.seed, threshold)
+
+    def cross_validate(proposals: list[Hyperparameters]) -> list[Trial]:
+        fits = [(proposal, number) for proposal in proposals for number in range(folds)]
+        costs = [proposal["trees"] * proposal["max_depth"] for proposal, _ in fits]
+        judged = spark.write_parts(task, [(fit, draft.part(key, fit)) for fit in fits], "tune", costs)
+        return [Trial(one, judged[index * folds : (index + 1) * folds]) for index, one in enumerate(proposals)]
+
+    trials = search(cross_validate, config)
+    best = min(trials, key=lambda trial: trial.log_loss)
+    return {"rows": len(ids), "folds": folds, "best": best.summary(), "trials": [trial.summary() for trial in trials]}
+
+
+def _judge(
+    examples: Examples, fold: np.ndarray, seed: int, threshold: float, fit: tuple[Hyperparameters, int], _: Part
+) -> FoldMetrics:
+    hyperparameters, number = fit
+    return judge_fold(examples, fold == number, hyperparameters, seed, threshold)
