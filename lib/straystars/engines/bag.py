@@ -48,6 +48,10 @@ class Bags:
         with tqdm(desc=label, total=len(items), unit="task", leave=False, disable=not sys.stderr.isatty()) as bar:
             return self._on_scheduler(bag, bar) if self._address else _on_this_machine(bag, bar, processes)
 
+    def compute(self, collection: Any) -> Any:
+        """The value of any other Dask collection, computed in the same place."""
+        return self._client.compute(collection).result() if self._address else collection.compute(scheduler="threads")
+
     @cached_property
     def _client(self) -> "Client":
         from distributed import Client

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
-from straystars.galaxy.forces import TRACK_TIME, lane_kernel, track_phase
+from straystars.galaxy.forces import lane_kernel, track_phase
 from straystars.galaxy.lmc import TRACK_TERMS
 
 Vector = tuple[float, float, float]
+
+CLOUD_WINDOW_MYR = 1000.0  # approaches to the Cloud are looked for this far from today
 
 # One orbit's record. "First" is in the order of integration, so going back it is the star's latest. Times are Myr
 # from today, unsigned; NaN means that the event did not happen.
@@ -103,7 +105,7 @@ def may_be_closest(before: Vector, after: Vector, time: float, found: np.record)
     """Whether a step between these offsets from the Cloud can beat the record, however it bends."""
     chord = (after[0] - before[0], after[1] - before[1], after[2] - before[2])
     least = (math.sqrt(_dot(before, before)) + math.sqrt(_dot(after, after)) - 1.2 * math.sqrt(_dot(chord, chord))) / 2
-    return time > -TRACK_TIME and not least >= found.cloud_kpc
+    return abs(time) * MYR_PER_KPC_PER_KMS < CLOUD_WINDOW_MYR and not least >= found.cloud_kpc
 
 
 @lane_kernel

@@ -15,7 +15,6 @@ from straystars.galaxy.potentials import ELLIPSOID_NODES, SOFTENING_KPC, Potenti
 from straystars.kernel import kernel
 
 LANES = 32
-TRACK_TIME = TRACK_MYR / MYR_PER_KPC_PER_KMS
 
 lane_kernel = kernel(fastmath={"contract"}, _nrt=False)  # full fastmath would reorder `_log`'s arithmetic
 
@@ -149,7 +148,7 @@ def _add_cloud(terms: np.record, lanes: np.record) -> None:
 @lane_kernel
 def track_phase(time: float) -> float:
     """The argument of the Cloud's Chebyshev series."""
-    phase = 1 + time * (2 / TRACK_TIME)
+    phase = 1 + time * (2 * MYR_PER_KPC_PER_KMS / TRACK_MYR)
     return -1.0 if phase < -1 else 1.0 if phase > 1 else phase
 
 

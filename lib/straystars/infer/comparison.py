@@ -1,0 +1,44 @@
+"""A parallax against an outside distance, for one star and for a sample (Marchetti+2017, section 5)."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import floats
+from straystars.infer.posterior import zoom_in
+from straystars.infer.star import Star
+from straystars.infer.summaries import Row
+
+_SMALLEST_SAMPLE = 5
+
+
+def compare_distances(star: Star, row: Row) -> Row:
+    """Both measures are positive if the parallax puts the star further away.
+
+    The paper's difference of distances leans on the prior: a star at 100 kpc with a parallax of zero differs by many
+    sigma from its prior's 2 kpc. The tension does not: it is the root of the least chi^2 that any distance gives both.
+    """
+    if star.outside_kpc is None or not star.has_parallax:
+        return {}
+    outside = star.outside_kpc
+    error = math.hypot((row["parallax_distance_kpc_hi"] - row["parallax_distance_kpc_lo"]) / 2, outside.error)
+    _, fit = zoom_in(lambda at: -(star.parallax_sigma(np.exp(at)) ** 2) - star.outside_sigma(np.exp(at)) ** 2, 1.0)
+    return {
+        "distance_difference_sigma": (row["parallax_distance_kpc"] - outside.value) / error,
+        "distance_tension_sigma": math.copysign(math.sqrt(-fit.max()), 1 / outside.value - star.parallax.value),
+    }
+
+
+def compare_sample(candidates: pa.Table) -> Row:
+    """Kolmogorov-Smirnov tests of each measure against the standard normal, which it follows if the distances agree."""
+    tests = {}
+    for name in ("distance_difference_sigma", "distance_tension_sigma"):
+        values = floats(candidates, name)
+        values = values[np.isfinite(values)]
+        if len(values) >= _SMALLEST_SAMPLE:
+            from scipy.stats import kstest
+
+            test = kstest(values, "norm")
+            tests[name] = {"stars": len(values), "statistic": float(test.statistic), "p_value": float(test.pvalue)}
+    return tests

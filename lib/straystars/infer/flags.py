@@ -1,0 +1,24 @@
+"""The flags that `characterise` raises."""
+
+from straystars.catalogue.flags import Flag
+
+SPEED_LOWER_BOUND = Flag(
+    "speed_lower_bound", "There is no radial velocity, so the speeds and probabilities are lower bounds.", True
+)
+DISTANCE_UNMEASURED = Flag("distance_unmeasured", "The distance is not measured, so the speed rests on the prior.")
+DISTANCE_CONFLICT = Flag("distance_conflict", "The parallax and the outside distance cannot both be right.", True)
+CHAIN_NOT_CONVERGED = Flag("chain_not_converged", "emcee's chain is too short or too stiff to be trusted.", True)
+BORDERLINE = Flag("borderline", "A probability lies within its Monte Carlo error of a verdict's threshold.")
+POTENTIAL_DEPENDENT = Flag(
+    "potential_dependent", "The star is traced to the centre in some potentials and not in others."
+)
+BOUND_IN_A_POTENTIAL = Flag(
+    "bound_in_a_potential", "The star exceeds the measured escape speed, but is probably bound in a chosen potential."
+)
+ORBITS_FAILED = Flag("orbits_failed", "Some orbits could not be followed for the whole time.")
+NOT_COMPUTED = Flag("not_computed", "The measurements are too extreme for a distance or speed to be computed.", True)
+
+CHARACTERISE_FLAGS = (
+    SPEED_LOWER_BOUND, DISTANCE_UNMEASURED, DISTANCE_CONFLICT, CHAIN_NOT_CONVERGED, BORDERLINE, POTENTIAL_DEPENDENT,
+    BOUND_IN_A_POTENTIAL, ORBITS_FAILED, NOT_COMPUTED,
+)  # fmt: skip
