@@ -7,13 +7,14 @@ import numpy as np
 
 from straystars.classify.features import FeatureSet, Stars
 from straystars.classify.forest import Forest
+from straystars.classify.halo.features import PHASE_SPACE
 from straystars.classify.kinematics import KINEMATICS
 from straystars.classify.model import Scores, Target
 from straystars.config import Config
 from straystars.config.galaxy import Sun
 from straystars.errors import InputError
 
-FEATURE_SETS: dict[str, FeatureSet] = {"kinematics": KINEMATICS}
+FEATURE_SETS: dict[str, FeatureSet] = {"kinematics": KINEMATICS, "veljanoski2019": PHASE_SPACE}
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ class Lesson:
     label: Callable[[pa.RecordBatch], np.ndarray]
     trees: int
     parameters: dict[str, Any]
+    sample: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # of (ids, labels), in place of `sample_of`
 
 
 def default_lessons(config: Config) -> list[Lesson]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from straystars.classify.boosted import Boosted
+from straystars.classify.halo.model import BoostedWithinCuts
 from straystars.classify.model import Model
 from straystars.config import Config
 from straystars.errors import InputError
@@ -19,7 +20,7 @@ INDEX = "models.json"
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 
-KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (Boosted,)}
+KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (Boosted, BoostedWithinCuts)}
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Spark:
         groups = self._group(list(enumerate(items)), sizes_bytes)
         with self.progress(label):
             results = self.context.parallelize(groups, len(groups)).flatMap(partial(_run_group, task)).collect()
-        return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+        return _in_order(results)
 
     def write_parts(
         self,
@@ -127,11 +127,11 @@ class Spark:
         """
         if not items:
             return []
-        groups = self._group(list(items), sizes_bytes)
-        emitted = self.context.parallelize(groups, len(groups)).flatMap(iter).flatMap(emit)
-        gathered = emitted.groupByKey(buckets, int).map(lambda pair: (pair[0], gather(pair[0], list(pair[1]))))
+        groups = self._group(list(enumerate(items)), sizes_bytes)
+        emitted = self.context.parallelize(groups, len(groups)).flatMap(partial(_emit_group, emit))
+        gathered = emitted.groupByKey(buckets, int).map(lambda pair: (pair[0], gather(pair[0], _in_order(pair[1]))))
         with self.progress(label):
-            return [result for _, result in sorted(gathered.collect(), key=lambda pair: pair[0])]
+            return _in_order(gathered.collect())
 
     def frame(
         self,
@@ -238,6 +238,16 @@ def _keeping_interrupt_handler() -> Iterator[None]:
 
 def _run_group(task: Callable[[Item], Result], group: list[tuple[int, Item]]) -> list[tuple[int, Result]]:
     return [(index, task(item)) for index, item in group]
+
+
+def _emit_group(
+    emit: Callable[[Item], Iterable[tuple[int, pa.Table]]], group: list[tuple[int, Item]]
+) -> Iterator[tuple[int, tuple[int, pa.Table]]]:
+    return ((bucket, (index, rows)) for index, item in group for bucket, rows in emit(item))
+
+
+def _in_order(numbered: Iterable[tuple[int, Result]]) -> list[Result]:
+    return [result for _, result in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def _write_part(task: Callable[[Item, Part], dict[str, Any]], work: tuple[Item, Part]) -> dict[str, Any]:

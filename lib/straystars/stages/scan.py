@@ -1,0 +1,85 @@
+"""`scan`: score every star, and write the shortlist, the halo table and the funnel that accounts for every row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.classify.model import TARGETS, Target
+from straystars.classify.models import StoredModels, read_models
+from straystars.classify.select import SELECTED
+from straystars.config import Config
+from straystars.engines.spark import spark_scope
+from straystars.sources import source_hash
+from straystars.stages.scan_merge import merge
+from straystars.stages.scan_split import KNOWN_SYSTEM, scan_split
+from straystars.store.output import Draft, Output
+
+SHORTLIST = "shortlist/part-00000.parquet"
+
+
+def run(inputs: list[str], models: str | None, output: Output, config: Config) -> list[str]:
+    funnel = add_step(plan_splits(inputs, config), read_models(models, config), output, config)
+    return [*describe(funnel), f"See shortlist/, halo/ and funnel.json in {output.folder}."]
+
+
+def add_step(splits: Sequence[Split], models: StoredModels, output: Output, config: Config) -> dict[str, Any]:
+    """Scan the splits that no earlier run has, merge all parts, and return the funnel."""
+    selection = config.scan.model_dump(exclude={"shortlist_size"}), config.network, config.seed
+    reading = config.corrections, config.vetting
+    of_parts = source_hash(scan_split.__module__), models.fingerprint, selection, reading
+
+    def build(draft: Draft) -> dict[str, Any]:
+        models.load()  # damaged models are refused before Spark starts
+        parts = [draft.part(of_parts, split.identity) for split in splits]
+        with spark_scope(config) as spark:
+            work, sizes = list(zip(splits, parts, strict=True)), [split.size_bytes for split in splits]
+            receipts = spark.write_parts(partial(scan_split, models, config), work, "scan", sizes)
+            counts = {name: _summed(receipts, name) for name in receipts[0]}
+            selected = {target: counts[target][SELECTED] - counts[target][KNOWN_SYSTEM] for target in TARGETS}
+            shortlist, distinct = merge(spark, parts, selected, draft.folder / "halo", config)
+        (draft.folder / SHORTLIST).write_parquet(shortlist)
+
+        def account(target: Target, kept: int) -> dict[str, Any]:
+            dropped = {fate: rows for fate, rows in counts[target].items() if fate != SELECTED}
+            return {"dropped": dropped | {"repeat": selected[target] - distinct[target]}, "kept": kept}
+
+        funnel: dict[str, Any] = {
+            "input_rows": sum(counts["releases"].values()),
+            "releases": dict(+counts["releases"]),
+            "models": {"source": models.source, "fingerprint": models.fingerprint},
+            "scored_by": dict(counts["scored_by"]),
+            "shortlist": account("hvs", len(shortlist)),
+            "halo": account("halo", distinct["halo"]),
+        }
+        funnel["shortlist"]["dropped"]["cap"] = distinct["hvs"] - len(shortlist)
+        (draft.folder / "funnel.json").write_json(funnel)
+        return funnel
+
+    depends_on = source_hash(__name__), of_parts, config.scan, [split.identity for split in splits]
+    return output.step("scan", depends_on, build, fingerprints(splits))
+
+
+def describe(funnel: dict[str, Any]) -> list[str]:
+    dropped = funnel["shortlist"]["dropped"]
+    lines = [
+        f"Scanned {funnel['input_rows']:,} rows: {funnel['shortlist']['kept']:,} shortlisted, "
+        f"{funnel['halo']['kept']:,} halo stars."
+    ]
+    if dropped["unusable"]:
+        lines.append(f"{dropped['unusable']:,} rows lack a usable parallax or proper motion, and were not scored.")
+    if dropped["cap"]:
+        lines.append(f"{dropped['cap']:,} more stars passed the threshold than scan.shortlist_size allows.")
+    if unknown := funnel["releases"].get("unknown"):
+        lines.append(
+            f"{unknown:,} rows are of no known release, and were not corrected: name it, as in --set release=dr3."
+        )
+    return lines
+
+
+def _summed(receipts: list[dict[str, Any]], name: str) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for receipt in receipts:
+        total.update(receipt[name])
+    return total

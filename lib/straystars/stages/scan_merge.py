@@ -1,0 +1,88 @@
+"""The scan's small merge: from the parts' selected rows to the public tables, each star once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import floats
+from straystars.catalogue.flags import add_flags
+from straystars.catalogue.neighbours import census_around, has_bright_neighbour, with_neighbour_test
+from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.catalogue.vetting import uses_gaia_velocity, vet
+from straystars.classify.model import TARGETS, Target
+from straystars.config import Config
+from straystars.engines.spark import Spark
+from straystars.seeds import hash_ids
+from straystars.stages.scan_split import BRIGHT, CENSUS, table_file
+from straystars.storage import Location
+from straystars.store.parts import Part
+
+_ROWS_PER_BUCKET = 250_000
+
+
+class Merged(NamedTuple):
+    shortlist: pa.Table  # best first, capped and vetted
+    distinct: dict[Target, int]  # selected stars, each counted once
+
+
+def merge(spark: Spark, parts: Sequence[Part], selected: dict[Target, int], halo: Location, config: Config) -> Merged:
+    """Write the halo table and return the shortlist. Rows meet by a hash of their id, so repeats meet too."""
+    targets = [target for target in TARGETS for _ in range(1 + selected[target] // _ROWS_PER_BUCKET)]
+    buckets = _Buckets(targets, halo, config)
+    results = spark.shuffle(buckets.emit, parts, buckets.gather, len(targets), "merge", [1 << 20] * len(parts))
+    distinct: dict[Target, int] = dict.fromkeys(TARGETS, 0)
+    for target, (stars, _) in zip(targets, results, strict=True):
+        distinct[target] += stars
+    shortlist = _best(concatenate(best for _, best in results if best is not None), config)
+    if uses_gaia_velocity(shortlist, config).any():
+        shortlist = _with_neighbours(spark, parts, shortlist, config)
+    return Merged(add_flags(shortlist, vet(shortlist, config)), distinct)
+
+
+@dataclass(frozen=True)
+class _Buckets:
+    targets: list[Target]  # of each bucket
+    halo: Location
+    config: Config
+
+    def emit(self, part: Part) -> Iterator[tuple[int, pa.Table]]:
+        for target in TARGETS:
+            rows, count = table_file(part, target).read_parquet(), self.targets.count(target)
+            places = hash_ids(rows["source_id"].to_numpy(), 0, "bucket") % np.uint64(count)
+            for place in range(count):  # an empty share goes too, so that every bucket learns every column
+                yield self.targets.index(target) + place, rows.take(np.flatnonzero(places == place))
+
+    def gather(self, bucket: int, pieces: list[pa.Table]) -> tuple[int, pa.Table | None]:
+        stars = each_star_once(concatenate(pieces))
+        if self.targets[bucket] == "hvs":
+            return len(stars), _best(stars, self.config)
+        stars = stars.sort_by([("source_id", "ascending"), ("release", "ascending")])
+        file = self.halo / f"part-{bucket - self.targets.index('halo'):05}.parquet"
+        text = [field.name for field in stars.schema if field.type == pa.string()]
+        file.write_parquet(add_flags(stars, vet(stars, self.config)), use_dictionary=[*text, "flags"])
+        return len(stars), None
+
+
+def _with_neighbours(spark: Spark, parts: Sequence[Part], shortlist: pa.Table, config: Config) -> pa.Table:
+    """The neighbour test, against the bright stars of every part."""
+    places = shortlist.select(["source_id", "release"])
+    for name in "ra", "dec", "phot_g_mean_mag":
+        places = places.append_column(name, pa.array(floats(shortlist, name)))
+    shares = [parts[first :: spark.slots] for first in range(min(spark.slots, len(parts)))]
+    found, around = zip(*spark.map(partial(_look_around, places, config), shares, "neighbours"), strict=True)
+    return with_neighbour_test(shortlist, np.any(found, axis=0), np.sum(around, axis=0), config)
+
+
+def _look_around(places: pa.Table, config: Config, parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
+    found = sum(has_bright_neighbour(places, table_file(part, BRIGHT).read_parquet(), config) for part in parts)
+    around = sum(census_around(places, table_file(part, CENSUS).read_parquet()) for part in parts)
+    return np.asarray(found) > 0, np.asarray(around)
+
+
+def _best(stars: pa.Table, config: Config) -> pa.Table:
+    order = [("p_hvs", "descending"), ("source_id", "ascending"), ("release", "ascending")]
+    return stars.sort_by(order).take(np.arange(min(len(stars), config.scan.shortlist_size)))

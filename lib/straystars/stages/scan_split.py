@@ -1,0 +1,72 @@
+"""The scan's one pass: a task reads a split, scores it, and keeps only its selected rows and its bright stars."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import with_columns
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.members import is_member
+from straystars.catalogue.neighbours import NEIGHBOUR_INPUTS, bright_stars, sky_census
+from straystars.catalogue.read import read_split
+from straystars.catalogue.releases import RELEASES, release_codes
+from straystars.catalogue.schema import STAR_COLUMNS
+from straystars.catalogue.splits import Split
+from straystars.catalogue.vetting import usable
+from straystars.classify.model import TARGETS, Model, Target
+from straystars.classify.models import StoredModels
+from straystars.classify.select import SCORE_COLUMNS, Selection, columns_read, select
+from straystars.config import Config
+from straystars.storage import Location
+from straystars.store.parts import Part
+
+KNOWN_SYSTEM = "known_system"
+BRIGHT, CENSUS = "bright", "census"
+
+
+def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -> dict[str, Any]:
+    """Fill the part, and return its counts: rows by release, by model, and by fate for each target."""
+    models = _loaded(stored)
+    kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in (*TARGETS, BRIGHT, CENSUS)}
+    counts: dict[str, Counter[str]] = {name: Counter() for name in ("releases", "scored_by", *TARGETS)}
+    for batch in read_split(split, config, scanned_columns(models), own_columns=True):
+        rows = correct(batch, config)
+        releases = np.bincount(release_codes(rows), minlength=len(RELEASES))
+        counts["releases"].update(dict(zip(RELEASES, releases.tolist(), strict=True)))
+        kept[BRIGHT].append(bright_stars(rows, config))
+        kept[CENSUS].append(sky_census(rows))
+        for target, selection in select(rows, usable(rows), models, config).items():
+            selected = _selected_rows(rows, target, selection)
+            kept[target].append(selected.filter(~is_member(selected)))
+            counts[target].update(selection.fate_counts() | {KNOWN_SYSTEM: len(selected) - len(kept[target][-1])})
+            counts["scored_by"].update(selection.model_counts())
+    for name, batches in kept.items():
+        table = pa.concat_tables(map(pa.table, batches), promote_options="permissive").combine_chunks()
+        table_file(part, name).write_parquet(table, use_dictionary=False, write_statistics=False)
+    return dict(counts)
+
+
+def scanned_columns(models: Sequence[Model]) -> list[str]:
+    return sorted({*columns_read(models), *NEIGHBOUR_INPUTS, *(column.name for column in STAR_COLUMNS)})
+
+
+def table_file(part: Part, name: str) -> Location:
+    """Where a part keeps a target's selected rows, its BRIGHT stars or its CENSUS."""
+    return part.folder / f"{name}.parquet"
+
+
+def _selected_rows(rows: pa.RecordBatch, target: Target, selection: Selection) -> pa.RecordBatch:
+    chosen = selection.selected
+    probability, model = SCORE_COLUMNS[target]
+    values = {probability.name: selection.probability[chosen], model.name: selection.names_of_models(chosen)}
+    return with_columns(rows.take(chosen), SCORE_COLUMNS[target], values)
+
+
+@lru_cache(maxsize=1)
+def _loaded(stored: StoredModels) -> tuple[Model, ...]:
+    """A worker parses the models once, however many splits it scans."""
+    return stored.load()
