@@ -1,0 +1,63 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from straystars.catalogue.columns import floats
+from straystars.classify.drift import drift_warning, histograms, unfamiliar_shares
+from straystars.classify.features import replaced
+from straystars.config.load import load_config
+from straystars.mocks.blocks import mock_catalogue
+
+
+def mock(seed):
+    config = load_config(None, [f"seed={seed}", "simulate.rows=20000", "simulate.hvs_share=0"])
+    return mock_catalogue(config).combine_chunks().to_batches()[0]
+
+
+@pytest.fixture(scope="module")
+def trained_on():
+    return histograms(mock(1))
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return mock(2)
+
+
+def test_the_share_is_the_excess_over_ten_times_the_training_set():
+    shares = unfamiliar_shares({"x:0": 200, "x:1": 500, "x:2": 300}, {"x:0": 980, "x:1": 20})
+    assert shares == {"x": pytest.approx((0.5 - 10 * 0.02) + 0.3)}
+
+
+def test_stars_like_the_training_set_raise_no_warning(rows, trained_on):
+    shares = unfamiliar_shares(histograms(rows), trained_on)
+    assert 0 <= max(shares.values()) < 0.05
+    assert drift_warning(shares) == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "factor", "named"),
+    [
+        (["parallax_error", "pmra_error"], 5, "parallax error for the magnitude"),
+        (["pmra", "pmdec"], 1e-3, "proper motion over parallax"),
+        (["phot_g_mean_mag"], 0.5, "magnitude"),
+    ],
+)
+def test_a_change_is_named(rows, trained_on, columns, factor, named):
+    changed = replaced(rows, {name: factor * floats(rows, name) for name in columns})
+    (line,) = drift_warning(unfamiliar_shares(histograms(changed), trained_on))
+    assert f"{named} (" in line
+    assert "colour" not in line
+
+
+def test_a_few_stars_or_a_missing_column_raise_no_warning(rows, trained_on):
+    odd = replaced(rows, {"parallax": np.full(len(rows), 500.0)})
+    assert unfamiliar_shares(histograms(odd[:500]), trained_on) == {}
+    assert drift_warning(unfamiliar_shares(histograms(rows.drop_columns(["bp_rp"])), trained_on)) == []
+
+
+def test_counts_do_not_depend_on_splits_or_order(rows):
+    shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
+    pieces = shuffled[:0], shuffled[:7], shuffled[7:9000], shuffled[9000:]
+    assert sum(map(histograms, pieces), Counter()) == histograms(rows)
