@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from straystars.catalogue.columns import Column
 from straystars.catalogue.formats.table_file import Header
-from straystars.catalogue.ids import GAIA_NAME, ids_in_designations, made_up_ids, to_ids
+from straystars.catalogue.ids import GAIA_NAME, ids_in_designations, made_up_ids, to_ids, without_stand_ins
 from straystars.catalogue.names import DERIVED_FROM, Naming
 from straystars.catalogue.releases import RELEASES, profile_values, profiles, releases_of_rows
 from straystars.catalogue.schema import CORRECTION_INPUTS, KNOWN_COLUMNS, ON_REQUEST, RAW_COLUMNS
@@ -85,7 +85,7 @@ class Conversion:
     def _convert(self, batch: pa.RecordBatch, column: Column, source: str) -> pa.Array:
         values = plain(batch[source])
         if column.name == "source_id":
-            return to_ids(values, source)
+            return without_stand_ins(to_ids(values, source), source)
         if column.type == pa.string():
             text = to_text(values, _is_untyped(batch.schema.field(source)))
             return text.fill_null("") if column.name == "flags" else text

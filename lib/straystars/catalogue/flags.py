@@ -42,7 +42,7 @@ RV_UNVETTED = Flag(
     "rv_unvetted", "The radial velocity is extreme, and the input is too incomplete to rule out a neighbour.", True
 )
 RV_NO_ERROR = Flag("rv_no_error", "The radial velocity comes without an error.", True)
-QUASAR = Flag("quasar", "Gaia classes the source as a quasar, and it does not move.", True)
+QUASAR = Flag("quasar", "Gaia classes the source as a quasar, or lists it as a candidate.", True)
 MAGELLANIC_MEMBER = Flag("magellanic_member", "It lies in a Magellanic Cloud and moves with it.", True)
 SAGITTARIUS_MEMBER = Flag("sagittarius_member", "It lies in the Sagittarius dwarf and moves with it.", True)
 CLUSTER_MEMBER = Flag("cluster_member", "It lies in a globular cluster and moves with it.", True)

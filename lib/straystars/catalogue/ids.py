@@ -15,6 +15,7 @@ GAIA_NAME = r"^(?i:gaia[ _]?e?dr\d)[ _]+"
 
 _LOST_DIGITS = "has lost digits, as in a spreadsheet or a floating-point column; fetch the ids again as text or int64"
 _SPREADSHEET_DIGITS = 15
+_LOWEST_STAND_IN = -999_999
 
 
 def to_ids(values: pa.Array, name: str) -> pa.Array:
@@ -56,6 +57,13 @@ def _refuse_rounded(ids: pa.Array, name: str) -> None:
                 raise InputError(f"the id {value} in the column {name} {_LOST_DIGITS}.")
 
 
+def without_stand_ins(ids: pa.Array, name: str) -> pa.Array:
+    """Surveys write -1 or -9999 for a star with no Gaia id, and 0 in a column such as Gaia_ID."""
+    highest = 0 if "gaia" in name.lower() else -1
+    is_stand_in = pc.and_(pc.less_equal(ids, highest), pc.greater_equal(ids, _LOWEST_STAND_IN))
+    return pc.if_else(is_stand_in, None, ids) if is_stand_in.true_count else ids
+
+
 def ids_in_designations(designations: pa.Array) -> pa.Array:
     """The id in each name such as 'Gaia DR3 123'; missing for any other name."""
     found = pc.extract_regex(pc.utf8_trim_whitespace(designations), GAIA_NAME + r"(?P<id>\d{1,19})$")
@@ -68,4 +76,6 @@ def made_up_ids(measurements: Sequence[np.ndarray]) -> np.ndarray:
     for values in measurements:
         rounded = np.round(np.clip(np.nan_to_num(values, nan=-1e9), -1e9, 1e9) * 1e9).astype(np.int64)
         bits = hash_ids(bits ^ rounded.view(np.uint64), 0, "made-up id")
-    return -(bits >> np.uint64(15)).astype(np.int64) - 1  # under 15 digits, which even a spreadsheet keeps
+    return (
+        -(bits >> np.uint64(15)).astype(np.int64) + _LOWEST_STAND_IN - 1
+    )  # at most 15 digits, which even a spreadsheet keeps

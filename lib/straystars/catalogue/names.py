@@ -60,8 +60,9 @@ def _on_request(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> 
     found = {}
     for ours in ON_REQUEST:
         spellings = [*(theirs for name, theirs in chosen if name == ours), ours, *_aliases()[ours]]
-        sources = (by_spelling.get(spelling) or by_spelling.get(_fold(spelling)) for spelling in spellings)
-        if source := next(filter(None, sources), None):
+        if ours not in _gaia_names():  # VizieR's Teff is Gaia's, but teff or TEFF is from someone's spectrum
+            spellings = [form for spelling in spellings for form in (spelling, _fold(spelling))]
+        if source := next(filter(None, map(by_spelling.get, spellings)), None):
             found[ours] = source
     return found
 

@@ -32,6 +32,7 @@ class Profile(Section):
     epoch: float | None = None  # of the positions, as a Julian year
     solution_ids: tuple[int, ...] = ()
     tables: tuple[str, ...] = ()  # the archive's and VizieR's names of its main table
+    bulk_list: str = ""  # the MD5 list of its bulk shards, below ESA's root
     own_columns: tuple[str, ...] = ()  # columns that no earlier release has, and that give it away
     names: dict[str, str] = {}  # our name: the release's name  # noqa: RUF012
     zero_point: Literal["none", "constant", "lindegren2021", "column"] = "none"
@@ -76,8 +77,6 @@ def release_of_header(names: Collection[str], notes: str, known: Mapping[str, Pr
     found = by_table or by_statement or by_epoch or by_column
     if len({known[name].epoch for name in found}) != 1:
         return "unknown"
-    if found[-1] == "dr3" and len(found) == 1:
-        return "dr3"
     if known[found[0]].epoch == known["dr3"].epoch:  # EDR3 and DR3 share their astrometry, but not their velocities
         is_early = folded & {"dr2_radial_velocity", "rvdr2"} or by_table == ["edr3"] or by_statement == ["edr3"]
         return "edr3" if is_early else "dr3"
@@ -116,6 +115,15 @@ def _release_told_by(name: str, value: object, of_header: str, known: Mapping[st
     if not found:
         return -1
     return RELEASES.index(of_header if of_header in found else found[-1])
+
+
+def unknown_release_lines(rows: int, config: Config) -> list[str]:
+    """The closing line, if one is due, about rows whose release could not be told."""
+    if not rows or config.release != "auto" or not config.corrections.enabled:
+        return []
+    return [
+        f"The release of {rows:,} rows could not be told, so they get no correction; name it with --set release=dr3."
+    ]
 
 
 def release_codes(rows: Rows) -> np.ndarray:

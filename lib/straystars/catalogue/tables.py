@@ -6,8 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from straystars.catalogue.columns import floats
+from straystars.catalogue.match import separation_arcsec
 from straystars.catalogue.schema import KNOWN_COLUMNS, RELEASE, SOURCE_ID
 from straystars.catalogue.values import UNTYPED, as_declared, settled_type
+from straystars.errors import InputError
+
+_SAME_STAR_ARCSEC = 600.0  # more than any star has moved since the epoch 2000
 
 
 def concatenate(pieces: Iterable[pa.Table | pa.RecordBatch]) -> pa.Table:
@@ -104,9 +109,22 @@ def each_star_once(table: pa.Table) -> pa.Table:
     order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
     sorted_ids, releases = ids[places][order], repeats["release"].to_numpy()[order]
     is_later = (sorted_ids[1:] == sorted_ids[:-1]) & (releases[1:] == releases[:-1])
+    _refuse_namesakes(repeats.take(order), is_later)
     is_kept = np.ones(len(table), bool)
     is_kept[places[order[1:][is_later]]] = False
     return table.filter(is_kept)
+
+
+def _refuse_namesakes(repeats: pa.Table, is_later: np.ndarray) -> None:
+    """Two lists that both number their stars from 1 must not lose half of them as repeats."""
+    ra, dec = floats(repeats, "ra"), floats(repeats, "dec")
+    with np.errstate(invalid="ignore"):
+        is_apart = is_later & (separation_arcsec(ra[1:], dec[1:], ra[:-1], dec[:-1]) > _SAME_STAR_ARCSEC)
+    if is_apart.any():
+        raise InputError(
+            f"Stars at different places share the source_id {repeats['source_id'][int(is_apart.argmax())]}; "
+            "give each its own, or --set columns.source_id='' to have ids made."
+        )
 
 
 def _is_sortable(kind: pa.DataType) -> bool:

@@ -8,6 +8,7 @@ from straystars.catalogue.columns import Rows, booleans, floats
 from straystars.catalogue.flags import (
     HIGH_RUWE,
     NEGATIVE_PARALLAX,
+    QUASAR,
     RELEASE_UNKNOWN,
     RV_BRIGHT_NEIGHBOUR,
     RV_FEW_TRANSITS,
@@ -18,7 +19,7 @@ from straystars.catalogue.flags import (
     ZERO_POINT_APPROXIMATE,
     Flag,
 )
-from straystars.catalogue.members import memberships
+from straystars.catalogue.members import is_marked_quasar, memberships
 from straystars.catalogue.releases import RELEASES, Profile, profile_values, profiles, release_codes
 from straystars.config import Config
 
@@ -73,6 +74,7 @@ def vet(rows: Rows, config: Config) -> dict[Flag, np.ndarray]:
         & (codes != RELEASES.index("mock")),
         RV_NO_ERROR: ~(np.isnan(velocity) & np.isnan(outside)) & np.isnan(error),
         **memberships(rows),
+        QUASAR: is_marked_quasar(rows),
         RELEASE_UNKNOWN: (codes == RELEASES.index("unknown")) & config.corrections.enabled,
         ZERO_POINT_APPROXIMATE: booleans(rows, "corrected") & _is_zero_point_approximate(rows, codes, known),
     }
