@@ -31,7 +31,14 @@ ROTATION = (
     "sin_l_cos_b", "pm_l", "pm_poleward", "height_kpc", "tangential_kms", "tangential_lag_kms",
     "least_tangential_lag_kms", "pm_against_sun",
 )  # fmt: skip
-PHOTOMETRY = ("g_mag", "bp_rp", "reduced_proper_motion", "reduced_parallax")
+PHOTOMETRY = (
+    "g_mag",
+    "bp_rp",
+    "reduced_proper_motion",
+    "reduced_parallax",
+    "dwarf_parallax_ratio",
+    "dwarf_tangential_kms",
+)
 VELOCITY = ("rest_frame_radial_velocity_kms", "least_speed_kms", "speed_kms")
 EJECTION_VELOCITY = ("radial_velocity_chi", "radial_velocity_miss_kms", "outward_kms", "cos_outward")
 ROTATION_VELOCITY = ("rotation_kms", "abs_vertical_kms", "lag_kms", "least_lag_kms")
@@ -46,25 +53,37 @@ COLUMNS = (
 _TORQUE_KMS = 15.0  # how far the disc's pull bends a radial orbit
 _LEAST_PARALLAX = 0.005  # 200 kpc
 _GOOD_RUWE = 1.4
+# M_G against BP - RP of nearby DR3 dwarfs. Halo subdwarfs lie below it, and trees cannot cut along a slope.
+_MAIN_SEQUENCE = (0.0, 0.7, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0), (1.5, 4.0, 5.7, 7.4, 8.7, 10.1, 11.7, 14.3)
 
 
 # One block of stars, inputs and features alike. At fixed offsets the compiler can see that nothing overlaps, and
 # computes several stars in each instruction.
 _LANES = 128
-_INPUTS = ("sin_ra", "cos_ra", "sin_dec", "cos_dec", "brightness", *(f"given_{name}" for name in COLUMNS[2:]))
+_INPUTS = (
+    "sin_ra",
+    "cos_ra",
+    "sin_dec",
+    "cos_dec",
+    "brightness",
+    "dwarf_kpc",
+    *(f"given_{name}" for name in COLUMNS[2:]),
+)
 _BLOCK = np.dtype([(name, "f4", _LANES) for name in NAMES + _INPUTS])
 
 
 def kinematic_features(rows: Rows, frame: Frame) -> np.ndarray:
     """A float32 matrix with a row for each star and a column for each of NAMES."""
     inputs = np.empty((len(_INPUTS), rows.num_rows), np.float32)
-    for index, name in enumerate(COLUMNS[2:], start=5):
+    for index, name in enumerate(COLUMNS[2:], start=len(_INPUTS) - len(COLUMNS[2:])):
         inputs[index] = floats(rows, name)
     with np.errstate(invalid="ignore", over="ignore"):
         ra, dec = (np.radians(floats(rows, name)).astype(np.float32) for name in ("ra", "dec"))
         inputs[0], inputs[1], inputs[2], inputs[3] = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
         # Linear in distance at one luminosity: trees need only the order, so no logarithms are taken.
-        inputs[4] = np.exp(np.float32(0.2 * np.log(10)) * (inputs[_INPUTS.index("given_phot_g_mean_mag")] - 10))
+        g_mag, bp_rp = (inputs[_INPUTS.index(f"given_{name}")] for name in ("phot_g_mean_mag", "bp_rp"))
+        moduli = np.array([g_mag, g_mag - np.interp(bp_rp, *_MAIN_SEQUENCE)], np.float32)
+        inputs[4:6] = np.exp(np.float32(0.2 * np.log(10)) * (moduli - 10))
     features, block = np.empty((rows.num_rows, len(NAMES)), np.float32), np.zeros(1, _BLOCK)
     axes = tuple(map(tuple, frame.rotation))
     sun = tuple(frame.sun_position_kpc), tuple(frame.sun_velocity_kms), frame.lsr_velocity_kms[1]
@@ -246,6 +265,8 @@ def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vect
         block.bp_rp[star] = block.given_bp_rp[star]
         block.reduced_proper_motion[star] = pm * block.brightness[star]
         block.reduced_parallax[star] = parallax * block.brightness[star]
+        block.dwarf_parallax_ratio[star] = parallax * block.dwarf_kpc[star]
+        block.dwarf_tangential_kms[star] = pm * block.dwarf_kpc[star]
         block.rest_frame_radial_velocity_kms[star] = sight_kms
         block.least_speed_kms[star] = _length(sight_kms, least_tangential_kms)
         block.speed_kms[star] = speed_kms

@@ -4,13 +4,14 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from straystars.classify.boosted import Boosted
 from straystars.classify.halo.model import BoostedWithinCuts
 from straystars.classify.model import Model
+from straystars.classify.network import Perceptron
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.storage import Location, locate
@@ -20,7 +21,7 @@ INDEX = "models.json"
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 
-KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (Boosted, BoostedWithinCuts)}
+KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (Boosted, BoostedWithinCuts, Perceptron)}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class StoredModels:
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.index + b"".join(self.weights)).hexdigest()[:16]
+
+    @property
+    def trained_on(self) -> dict[str, int]:
+        """The training set's histograms, for `drift`."""
+        return json.loads(self.index).get("trained_on", {})
 
     def load(self) -> tuple[Model, ...]:
         try:
@@ -60,10 +66,11 @@ def read_models(path: str | Path | Location | None, config: Config) -> StoredMod
     return StoredModels("shipped" if path is None else str(path), index, weights)
 
 
-def write_models(models: Sequence[Model], folder: Location) -> None:
+def write_models(models: Sequence[Model], folder: Location, trained_on: Mapping[str, int] | None = None) -> None:
     entries = []
     for model in models:
         entry, weights = model.to_stored()
         entries.append({"kind": model.kind, "file": f"{model.name}.json.gz", **entry})
         (folder / entries[-1]["file"]).write_bytes(gzip.compress(weights, mtime=0))
-    (folder / INDEX).write_json({"format_version": FORMAT_VERSION, "models": entries})
+    histograms = dict(sorted((trained_on or {}).items()))
+    (folder / INDEX).write_json({"format_version": FORMAT_VERSION, "models": entries, "trained_on": histograms})

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.classify.drift import drift_warning, unfamiliar_shares
 from straystars.classify.model import TARGETS, Target
 from straystars.classify.models import StoredModels, read_models
 from straystars.classify.select import SELECTED
@@ -50,6 +51,7 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
             "releases": dict(+counts["releases"]),
             "models": {"source": models.source, "fingerprint": models.fingerprint},
             "scored_by": dict(counts["scored_by"]),
+            "unfamiliar": unfamiliar_shares(counts["histograms"], models.trained_on),
             "shortlist": account("hvs", len(shortlist)),
             "halo": account("halo", distinct["halo"]),
         }
@@ -75,7 +77,7 @@ def describe(funnel: dict[str, Any]) -> list[str]:
         lines.append(
             f"{unknown:,} rows are of no known release, and were not corrected: name it, as in --set release=dr3."
         )
-    return lines
+    return lines + drift_warning(funnel["unfamiliar"])
 
 
 def _summed(receipts: list[dict[str, Any]], name: str) -> Counter[str]:

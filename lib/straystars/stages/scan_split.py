@@ -17,6 +17,7 @@ from straystars.catalogue.releases import RELEASES, release_codes
 from straystars.catalogue.schema import STAR_COLUMNS
 from straystars.catalogue.splits import Split
 from straystars.catalogue.vetting import usable
+from straystars.classify.drift import histograms
 from straystars.classify.model import TARGETS, Model, Target
 from straystars.classify.models import StoredModels
 from straystars.classify.select import SCORE_COLUMNS, Selection, columns_read, select
@@ -32,11 +33,12 @@ def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -
     """Fill the part, and return its counts: rows by release, by model, and by fate for each target."""
     models = _loaded(stored)
     kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in (*TARGETS, BRIGHT, CENSUS)}
-    counts: dict[str, Counter[str]] = {name: Counter() for name in ("releases", "scored_by", *TARGETS)}
+    counts: dict[str, Counter[str]] = {name: Counter() for name in ("releases", "scored_by", "histograms", *TARGETS)}
     for batch in read_split(split, config, scanned_columns(models), own_columns=True):
         rows = correct(batch, config)
         releases = np.bincount(release_codes(rows), minlength=len(RELEASES))
         counts["releases"].update(dict(zip(RELEASES, releases.tolist(), strict=True)))
+        counts["histograms"].update(histograms(rows))
         kept[BRIGHT].append(bright_stars(rows, config))
         kept[CENSUS].append(sky_census(rows))
         for target, selection in select(rows, usable(rows), models, config).items():

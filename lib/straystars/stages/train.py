@@ -1,5 +1,6 @@
 """`train`: fit and evaluate classifiers on a labelled catalogue."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from straystars.catalogue.read import read_split
 from straystars.catalogue.schema import Need
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
 from straystars.classify import kinematics
+from straystars.classify.drift import training_histograms
 from straystars.classify.lessons import TRUTH, default_lessons, is_among, with_mock_spectra, with_some_redirected
 from straystars.classify.models import write_models
 from straystars.config import Config
@@ -20,6 +22,7 @@ from straystars.sources import source_hash
 from straystars.stages.boosted_fit import Course, Trained, fit_course
 from straystars.stages.train_halo import train_veljanoski
 from straystars.stages.train_halo_breakdown import with_breakdowns
+from straystars.stages.train_network import train_marchetti2017
 from straystars.store.output import Draft, Output
 
 _NEEDS: tuple[Need, ...] = ("ra", "dec", ("parallax", "spec_distance_pc"), "pmra", "pmdec")
@@ -37,7 +40,8 @@ def add_step(splits: Sequence[Split], output: Output, config: Config) -> dict[st
     def build(draft: Draft) -> dict[str, Any]:
         with spark_scope(config) as spark:
             models, metrics = _method(config)(spark, splits, draft, config)
-        write_models(models, draft.folder / "models")
+            seen = spark.map(partial(training_histograms, config), splits, "survey", [s.size_bytes for s in splits])
+        write_models(models, draft.folder / "models", sum(seen, Counter()))
         (draft.folder / "metrics.json").write_json({"method": config.train.method, **metrics})
         return {"lines": [_describe(name, found) for name, found in metrics["models"].items()]}
 
@@ -47,7 +51,8 @@ def add_step(splits: Sequence[Split], output: Output, config: Config) -> dict[st
 
 
 def _method(config: Config) -> Any:
-    return {"default": _train_default, "veljanoski2019": train_veljanoski}[config.train.method]
+    methods = {"default": _train_default, "marchetti2017": train_marchetti2017, "veljanoski2019": train_veljanoski}
+    return methods[config.train.method]
 
 
 def _train_default(spark: Spark, splits: Sequence[Split], draft: Draft, config: Config) -> Trained:

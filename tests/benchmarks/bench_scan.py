@@ -1,0 +1,144 @@
+"""`scan` on Parquet beside stock Spark with the same models, and what the gate loses.
+
+The peer is `spark.read`, then `SparkXGBClassifier.transform` for the richest hypervelocity and halo model of each star.
+It is spared the corrections and the features, which it reads ready-made. Both sides use one warm session, and both
+write their selected rows.
+
+    python -m tests.benchmarks.bench_scan [ROWS]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.vetting import usable
+from straystars.classify.features import Stars
+from straystars.classify.kinematics import KINEMATICS
+from straystars.classify.models import read_models
+from straystars.classify.select import select
+from straystars.config import Config
+from straystars.config.load import with_settings
+from straystars.engines.spark import spark_scope
+from straystars.mocks.blocks import mock_catalogue
+from straystars.stages import scan
+from straystars.store.output import open_output
+from tests.benchmarks.peers import print_ratio, seconds
+
+ROWS_PER_FILE = 1_000_000
+
+
+def like_dr3(seed):
+    """A million mock stars with the columns and release of real ones, so that every correction has work to do."""
+    settings = {"seed": seed, "simulate.rows": ROWS_PER_FILE, "simulate.hvs_share": 1e-5, "simulate.runaway_share": 0}
+    mock = mock_catalogue(with_settings(Config(), settings))
+    colour = np.nan_to_num(mock["bp_rp"].to_numpy(), nan=1.0)
+    columns = {name: mock[name] for name in mock.schema.names if not name.startswith(("true_", "population"))}
+    columns.pop("corrected", None)
+    return pa.table(
+        columns
+        | {
+            "release": pa.repeat("dr3", len(mock)),
+            "astrometric_params_solved": np.full(len(mock), 31, np.int8),
+            "nu_eff_used_in_astrometry": np.clip(1.76 - 0.24 * colour, 1.15, 1.85).astype(np.float32),
+            "rv_template_teff": pa.array(
+                np.full(len(mock), 5000, np.float32), mask=mock["radial_velocity"].is_null().to_numpy()
+            ),
+        }
+    )
+
+
+def write_catalogue(folder, rows):
+    """Files with distinct ids. Past the first two, the stars repeat."""
+    folder.mkdir()
+    made = [like_dr3(seed) for seed in (101, 102)]
+    for number in range(rows // ROWS_PER_FILE):
+        ids = np.arange(number * ROWS_PER_FILE, (number + 1) * ROWS_PER_FILE) + 2**40
+        table = made[number % 2].drop_columns("source_id").add_column(0, "source_id", pa.array(ids))
+        pq.write_table(table, folder / f"{number}.parquet", use_dictionary=["release"], row_group_size=250_000)
+    return made
+
+
+def ours(catalogue, output):
+    with open_output(output, "scan", Config()) as opened:
+        scan.run([str(catalogue)], None, opened, Config())
+
+
+def write_features(folder, tables, models):
+    folder.mkdir()
+    for number, table in enumerate(tables):
+        rows = correct(table.combine_chunks().to_batches()[0], Config())
+        columns = dict(zip(KINEMATICS.names, Stars(rows).features(KINEMATICS, models[0].sun).T, strict=True))
+        columns |= {
+            f"{target}_model": chosen.model for target, chosen in select(rows, usable(rows), models, Config()).items()
+        }
+        pq.write_table(
+            pa.table({"source_id": rows["source_id"], **columns}), folder / f"{number}.parquet", row_group_size=250_000
+        )
+
+
+def stock(session, models, features, output):
+    from functools import reduce
+
+    from pyspark.ml.functions import vector_to_array
+    from pyspark.sql import functions
+    from xgboost import XGBClassifier
+    from xgboost.spark import SparkXGBClassifierModel
+
+    stars = session.read.parquet(str(features))
+    for target in "hvs", "halo":
+        scored = []
+        for index, model in enumerate(model for model in models if model.target == target):
+            classifier = XGBClassifier(n_jobs=1)
+            classifier.load_model(bytearray(model.booster_json))
+            transformer = SparkXGBClassifierModel(classifier)
+            transformer.set(transformer.featuresCol, "features")
+            own = stars.where(functions.col(f"{target}_model") == index)
+            own = own.select("source_id", functions.array(*model.recipe.features).alias("features"))
+            margin = vector_to_array("rawPrediction")[1]
+            scored.append(
+                transformer.transform(own)
+                .where(margin > model.threshold_margin(Config()))
+                .select("source_id", margin.alias("margin"))
+            )
+        reduce(lambda first, second: first.union(second), scored).write.parquet(str(output / target))
+
+
+def gate_losses(tables, models):
+    """For each target, how many stars the full models select, and how many of them the gate drops."""
+    counts = {"hvs": np.zeros(2, int), "halo": np.zeros(2, int)}
+    for table in tables:
+        for batch in table.to_batches(100_000):
+            rows = correct(batch, Config())
+            gated, full = (
+                select(rows, usable(rows), models, with_settings(Config(), {"scan.gate": gate}))
+                for gate in (True, False)
+            )
+            for target, total in counts.items():
+                total += len(full[target].selected), len(np.setdiff1d(full[target].selected, gated[target].selected))
+    return counts
+
+
+def main(rows=20_000_000):
+    models = read_models(None, Config()).load()
+    with tempfile.TemporaryDirectory() as scratch, spark_scope(Config()) as spark:
+        folder = Path(scratch)
+        tables = write_catalogue(folder / "catalogue", rows)
+        write_features(folder / "features", tables, models)
+        write_features(folder / "few", [table[:20_000] for table in tables], models)
+        ours(folder / "catalogue" / "0.parquet", folder / "warm")
+        our_seconds = seconds(lambda: ours(folder / "catalogue", folder / "ours"))
+        stock(spark.session, models, folder / "few", folder / "warm_stock")
+        their_seconds = seconds(lambda: stock(spark.session, models, folder / "features", folder / "stock"))
+        theirs = sum(map(len, tables)) / their_seconds
+        print_ratio(f"`scan`, Parquet, {spark.slots} cores", "rows/s", rows / our_seconds, "stock Spark", theirs)
+    for target, (selected, lost) in gate_losses(tables, models).items():
+        print(f"The gate loses {lost} of the {selected:,} {target} stars that the full models select.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
