@@ -16,9 +16,6 @@ class Simulate(Section):
     rows: int = setting(1_000_000, "Rows to make of the built-in Galaxy, injected stars included.", gt=0, lt=2**37)
     hvs_share: float = setting(0.01, "Share of the rows that are stars ejected from the centre.", ge=0, le=1)
     runaway_share: float = setting(0.002, "Share of the rows that are runaways from the disc.", ge=0, le=1)
-    halo_oversampling: float = setting(
-        1.0, "How many times too common halo stars are made. `true_weight` undoes it.", gt=0
-    )
 
     bright_limit_mag: float = setting(3.0, "Brightest G of a mock star.", ge=-2)
     faint_limit_mag: float = setting(20.7, "Faintest G of a mock star.", ge=5, le=22)
@@ -60,3 +57,18 @@ class Simulate(Section):
 
 class Completeness(Section):
     """Injection of mocks into a real catalogue, and their recovery."""
+
+    stars: int = setting(100_000, "Ejected stars to inject.", ge=1000, le=5_000_000)
+    sample_rows: int = setting(
+        300_000, "About how many input rows map the catalogue's footprint and lend their errors.", ge=1000
+    )
+    finds: int = setting(
+        0, "Unbound stars from the centre that the search really found, for the limit on the rate.", ge=0
+    )
+    confidence: float = setting(0.95, "Confidence level of that upper limit.", gt=0, lt=1)
+    sampled_share: float | None = setting(
+        None,
+        "Share of Gaia's stars in its footprint that a cut or thinned catalogue holds. Unset: all, if its counts agree.",
+        gt=0,
+        le=1,
+    )

@@ -1,4 +1,4 @@
-"""The built-in Galaxy's catalogue, in blocks of fixed size. A block depends on the configuration and its index alone."""
+"""The built-in Galaxy's catalogue, in blocks of fixed size that depend on the settings and their index alone."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,7 @@ from straystars.config import Config
 from straystars.config.mocks import Simulate
 from straystars.mocks.columns import to_table
 from straystars.mocks.observe import observe
-from straystars.mocks.sampling import collect, mock_ids
+from straystars.mocks.sampling import collect, mock_ids, source_of
 from straystars.mocks.stars import Stars
 from straystars.seeds import generator
 
@@ -32,7 +32,7 @@ def mock_block(config: Config, index: int) -> pa.Table:
     tables = []
     for kind in whole:
         if wanted := after[kind] - before[kind]:
-            stars = collect(kind, wanted, see, config, generator(config.seed, "simulate", kind, index))
+            stars = collect(source_of(kind, config), see, wanted, generator(config.seed, "simulate", kind, index))
             if "true_weight" in stars:
                 stars["true_weight"] /= whole[kind]
             tables.append(to_table(stars, mock_ids(row, wanted, config)))

@@ -22,6 +22,7 @@ from straystars.mocks.stars import POPULATIONS, Stars, concatenate, motion, patc
 
 _LONGITUDE_EDGES_DEG = 180 * np.sinh(np.linspace(-2, 2, 61)) / np.sinh(2)  # finest towards the bulge
 _LATITUDE_EDGES_DEG = 90 * np.sinh(np.linspace(0, 4, 29)) / np.sinh(4)
+_AREA_SR = np.outer(np.diff(np.radians(_LONGITUDE_EDGES_DEG)), 2 * np.diff(np.sin(np.radians(_LATITUDE_EDGES_DEG))))
 _DISTANCE_CELLS = 110
 _NEAREST_KPC = 0.004
 
@@ -74,6 +75,11 @@ class Field:
     a0_mag: np.ndarray  # by (longitude, latitude, distance) cell
     cumulative: np.ndarray  # stars in the sky, summed over (component, longitude, latitude, distance)
 
+    def stars_per_steradian(self, l_deg: np.ndarray, b_deg: np.ndarray) -> np.ndarray:
+        counts = np.diff(self.cumulative, prepend=0).reshape(-1, *self.a0_mag.shape).sum(axis=(0, 3))
+        longitude = np.digitize((l_deg + 180) % 360 - 180, _LONGITUDE_EDGES_DEG[1:-1])
+        return (counts / _AREA_SR)[longitude, np.digitize(np.abs(b_deg), _LATITUDE_EDGES_DEG[1:-1])]
+
     def draw(self, size: int, rng: np.random.Generator) -> Stars:
         """About `size` stars in random order. The sum of `weight` / `size` estimates their number in the sky."""
         total = self.cumulative[-1]
@@ -98,13 +104,11 @@ class Field:
         stars["g"][high == low] = np.inf  # behind a cloud that hides every kind
 
         position = self.frame.sun_position_kpc + distance[:, None] * sight_lines(l, b, self.frame)
-        population = _POPULATION[component]
-        is_halo = population == POPULATIONS.index("halo")
         return (
             stars
             | motion(self.frame, position, field_velocities_kms(component, position, self.frame, rng))
-            | {"population": population, "a0_mag": a0_mag, "feh": stars["feh"] + richer}
-            | {"weight": np.where(is_halo, total / self.settings.halo_oversampling, total)}
+            | {"population": _POPULATION[component], "a0_mag": a0_mag, "feh": stars["feh"] + richer}
+            | {"weight": np.full(size, total)}
         )
 
 
@@ -113,8 +117,7 @@ def field_for(settings: Simulate, sun: Sun) -> Field:
     frame, rankings = Frame.from_sun(sun), _rankings()
     edges = np.geomspace(_NEAREST_KPC, settings.max_distance_kpc, _DISTANCE_CELLS + 1)
     l, b, distance = np.ix_(_middles(_LONGITUDE_EDGES_DEG), _middles(_LATITUDE_EDGES_DEG), _middles(edges))
-    widths = np.radians(_LONGITUDE_EDGES_DEG), 2 * np.sin(np.radians(_LATITUDE_EDGES_DEG)), (1000 * edges) ** 3 / 3
-    volume_pc3 = np.einsum("i,j,k->ijk", *map(np.diff, widths))
+    volume_pc3 = _AREA_SR[..., None] * np.diff((1000 * edges) ** 3) / 3
     a0_mag = extinction_a0(l, b, distance, settings.dust_scale * LOCAL_MAG_PER_KPC)
     x, y, z = np.moveaxis(distance[..., None] * unit_vectors(l, b), -1, 0)
     x = x - sun.distance_kpc
@@ -125,11 +128,10 @@ def field_for(settings: Simulate, sun: Sun) -> Field:
         low, high = rankings.span(component, distance, a0_mag, bright, faint[..., None])
         return (high - low) * mass_msun
 
-    area_deg2 = np.outer(np.diff(widths[0]), np.diff(widths[1])) * np.degrees(1) ** 2
+    area_deg2 = _AREA_SR * np.degrees(1) ** 2
     crowding = visible(-np.inf, np.array(_CROWDING_MAG)).sum(axis=(0, 3)) / area_deg2 / _MOST_STARS_PER_DEG2
     faint = np.minimum(settings.faint_limit_mag, _CROWDING_MAG - np.log10(crowding) / _COUNTS_DEX_PER_MAG)
     counts = visible(settings.bright_limit_mag, faint)
-    counts[POPULATIONS.index("halo") == _POPULATION] *= settings.halo_oversampling
     return Field(settings, frame, rankings, edges, faint, a0_mag, counts.cumsum())
 
 

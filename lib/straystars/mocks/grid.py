@@ -5,8 +5,8 @@ import numpy as np
 from straystars.config.mocks import Simulate
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
 from straystars.galaxy.frames import Frame
-from straystars.galaxy.potentials import FIDUCIAL, LAUNCH_RADIUS_KPC
 from straystars.galaxy.stellar import main_sequence_lifetime_myr
+from straystars.mocks.arrival import speed_squared_at
 from straystars.mocks.hills import (
     CLOSEST_BINARY_RADII,
     OLDEST_STAR_MYR,
@@ -41,7 +41,7 @@ def draw_grid(settings: Simulate, frame: Frame, size: int, rng: np.random.Genera
     ejection = ejection_speed_kms(mass, mass * steep_mass_ratios(mass, rng), separation)
     position = frame.sun_position_kpc + distance[:, None] * sight_lines(l, b, frame)
     outwards = position / length(position)[:, None]
-    speed_squared = ejection**2 - 2 * (FIDUCIAL.value(position) - FIDUCIAL.value(LAUNCH_RADIUS_KPC * outwards))
+    speed_squared = speed_squared_at(position, ejection)
     arrives = np.flatnonzero(speed_squared > 0)
 
     stars = take({"mass_msun": mass, "ejection_speed_kms": ejection, "feh": np.full(size, _FEH)}, arrives)

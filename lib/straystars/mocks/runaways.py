@@ -11,7 +11,7 @@ from straystars.galaxy.frames import Frame
 from straystars.galaxy.orbits import integrate
 from straystars.galaxy.potentials import FIDUCIAL
 from straystars.galaxy.stellar import main_sequence_lifetime_myr
-from straystars.mocks.stars import Stars, isotropic, labelled, log_uniform, motion, with_light, with_surface
+from straystars.mocks.stars import Stars, isotropic, labelled, log_uniform, motion, turned, with_light, with_surface
 
 _MASS_RANGE_MSUN = (1.0, 20.0)
 _KICK_RANGE_KMS = (40.0, 800.0)
@@ -34,7 +34,7 @@ def draw_runaways(settings: Simulate, frame: Frame, size: int, rng: np.random.Ge
     position, velocity = integrate(FIDUCIAL, birthplace, launch, flight_myr)
     # The potential is the same at every azimuth, so each orbit may be turned to end on the Sun's side.
     turn = np.pi + rng.laplace(0, _AZIMUTH_SPREAD_RAD, size) - np.arctan2(position[:, 1], position[:, 0])
-    stars = motion(frame, _turned(position, turn), _turned(velocity, turn)) | {
+    stars = motion(frame, turned(position, turn), turned(velocity, turn)) | {
         "mass_msun": mass,
         "feh": feh,
         "age_myr": _AGE_AT_KICK_MYR + flight_myr,
@@ -42,8 +42,3 @@ def draw_runaways(settings: Simulate, frame: Frame, size: int, rng: np.random.Ge
         "ejection_speed_kms": kick,
     }
     return labelled(with_light(with_surface(stars), settings, rng), "runaway")
-
-
-def _turned(vectors: np.ndarray, angle_rad: np.ndarray) -> np.ndarray:
-    in_plane = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(1j * angle_rad)
-    return np.stack([in_plane.real, in_plane.imag, vectors[:, 2]], axis=1)

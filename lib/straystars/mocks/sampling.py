@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from straystars.config import Config
+from straystars.config.mocks import Simulate
 from straystars.errors import InputError
 from straystars.galaxy.frames import Frame
 from straystars.mocks.ejected import draw_ejected
@@ -13,7 +14,7 @@ from straystars.mocks.field import field_for
 from straystars.mocks.grid import draw_grid
 from straystars.mocks.runaways import draw_runaways
 from straystars.mocks.stars import Stars, concatenate, count, take
-from straystars.seeds import generator
+from straystars.seeds import generator, hash_ids
 
 Source = Callable[[int, np.random.Generator], Stars]
 See = Callable[[Stars, np.random.Generator], Stars]
@@ -33,14 +34,12 @@ def source_of(kind: str, config: Config) -> Source:
     return partial(ejected if kind == "hvs" else draw_runaways, settings, frame)
 
 
-def collect(kind: str, wanted: int, see: See, config: Config, rng: np.random.Generator) -> Stars:
+def collect(source: Source, see: See, wanted: int, rng: np.random.Generator) -> Stars:
     """`wanted` stars as `see` gives them. The mean of `true_weight` estimates how many such stars the sky holds."""
-    source, groups, found, tries = source_of(kind, config), [], 0, 0
+    groups, found, tries = [], 0, 0
     while found < wanted:
         if tries > max(_TRIES_BEFORE_JUDGING, _HOPELESS_TRIES_PER_STAR * found):
-            raise InputError(
-                f"Hardly any {kind} stars pass the limits of magnitude, distance and parallax: widen them."
-            )
+            raise InputError("Hardly any mock star passes the limits of magnitude, distance and parallax: widen them.")
         size = int(np.clip(1.05 * (wanted - found) * (tries + 1) / (found + 1), _FEWEST_TRIES, _MOST_TRIES))
         groups.append(see(source(size, rng), rng))
         found, tries = found + count(groups[-1]), tries + size
@@ -50,7 +49,21 @@ def collect(kind: str, wanted: int, see: See, config: Config, rng: np.random.Gen
     return stars
 
 
-def mock_ids(first_row: int, rows: int, config: Config, *stream: str) -> np.ndarray:
-    """Ids that differ between seeds, settings and streams, so that catalogues can be mixed."""
-    prefix = int(generator(config.seed, "ids", config.simulate.model_dump_json(), *stream).integers(1 << _STREAM_BITS))
+def mock_ids(first_row: int, rows: int, config: Config) -> np.ndarray:
+    """Consecutive ids that differ between seeds and between settings, so that catalogues can be mixed."""
+    prefix = int(generator(config.seed, "ids", config.simulate.model_dump_json()).integers(1 << _STREAM_BITS))
     return _FIRST_ID + (prefix << _ROW_BITS) + first_row + np.arange(rows)
+
+
+def derived_ids(keys: np.ndarray, config: Config, stream: str) -> np.ndarray:
+    """Ids for mocks that have no row number, hashed from whatever integers tell them apart within a stream."""
+    bits = hash_ids(keys, config.seed, f"ids {config.simulate.model_dump_json()} {stream}")
+    return _FIRST_ID + (bits >> np.uint64(64 - _ROW_BITS - _STREAM_BITS)).astype(np.int64)
+
+
+def injected_per_star(settings: Simulate) -> dict[str, float]:
+    """How many stars of each kind to add for every star of a given background."""
+    background = 1 - settings.hvs_share - settings.runaway_share
+    if background <= 0:
+        raise InputError("With an input catalogue, simulate.hvs_share and runaway_share must add up to less than 1.")
+    return {"hvs": settings.hvs_share / background, "runaway": settings.runaway_share / background}

@@ -58,6 +58,12 @@ def log_uniform(rng: np.random.Generator, low: np.ndarray | float, high: np.ndar
     return low * (high / low) ** rng.random(size)
 
 
+def turned(vectors: np.ndarray, angle_rad: np.ndarray) -> np.ndarray:
+    """Galactocentric vectors after a turn about the Galaxy's axis."""
+    in_plane = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(1j * angle_rad)
+    return np.stack([in_plane.real, in_plane.imag, vectors[:, 2]], axis=1)
+
+
 def sight_lines(l_deg: np.ndarray, b_deg: np.ndarray, frame: Frame) -> np.ndarray:
     """Galactocentric unit vectors that point from the Sun towards these Galactic coordinates."""
     return unit_vectors(l_deg, b_deg) @ (ICRS_TO_GALACTIC @ frame.rotation.T)

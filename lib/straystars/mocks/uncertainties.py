@@ -48,7 +48,7 @@ def model_errors(stars: Stars, settings: Simulate, rng: np.random.Generator) -> 
     """Errors of astrometry, of `radial_velocity` and of `g`, `bp` and `rp`, with the correlations and `ruwe`."""
     g = stars["g"]
     errors = dict(zip(ASTROMETRIC_ERRORS, _astrometry(stars, settings.errors), strict=True))
-    errors |= {f"{band}_error": photometric_error_mag(band, stars, settings.errors) for band in ("g", "bp", "rp")}
+    errors |= {f"{band}_error": _photometry_mag(band, stars, settings.errors) for band in ("g", "bp", "rp")}
     errors |= dict.fromkeys(CORRELATIONS, np.zeros_like(g)) | {"ruwe": np.ones_like(g)}
     errors["radial_velocity_error"] = _radial_velocity(stars, settings)
     return _blemished(errors, g, settings, rng) if has_blemishes(settings) else errors
@@ -58,7 +58,12 @@ def has_blemishes(settings: Simulate) -> bool:
     return settings.blemishes and settings.errors != "none"
 
 
-def photometric_error_mag(band: str, stars: Stars, model: ErrorModel) -> np.ndarray:
+def has_too_few_lines(teff_k: np.ndarray, grvs_mag: np.ndarray) -> np.ndarray:
+    """Stars too hot for Gaia's spectrometer to give a velocity at this magnitude."""
+    return teff_k > np.where(grvs_mag > 12, 7000, 14_500)
+
+
+def _photometry_mag(band: str, stars: Stars, model: ErrorModel) -> np.ndarray:
     if model in _PYGAIA_RELEASE:
         return np.interp(stars[band], *_pygaia_photometry(band, _PYGAIA_RELEASE[model]))
     if model == "dr2":
@@ -128,7 +133,7 @@ def _pygaia_radial_velocity(stars: Stars, release: str) -> np.ndarray:
     # PyGaia has no entry for such stars as those of the horizontal branch, which Gaia does measure.
     gap = bright[np.isnan(error[bright]) & (logg < 5.5)]
     error[gap] = radial_velocity_uncertainty(grvs[gap], stars["teff_k"][gap], np.full(len(gap), 4.5), release)
-    error[(grvs > 12) & (stars["teff_k"] > 7000)] = np.nan  # hot stars have too few lines
+    error[has_too_few_lines(stars["teff_k"], grvs)] = np.nan
     return error
 
 

@@ -1,14 +1,27 @@
-"""`simulate`: a labelled mock catalogue, written block by block in Spark tasks."""
+"""`simulate`: a labelled mock catalogue, on the built-in Galaxy, on GUMS or on real stars, written by Spark tasks."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.files import InputFile, find_files
+from straystars.catalogue.formats.table_file import naming_faults
+from straystars.catalogue.read import read_header, read_split
+from straystars.catalogue.schema import ASTROMETRY
+from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.catalogue.tables import concatenate
 from straystars.config import Config
 from straystars.engines.spark import spark_scope
+from straystars.errors import InputError
 from straystars.mocks.blocks import block_count, mock_block
+from straystars.mocks.borrow import LENT_COLUMNS, check_recipe
+from straystars.mocks.gums import gums_columns, observed_gums
+from straystars.mocks.inject import with_twins
+from straystars.mocks.sampling import injected_per_star
 from straystars.sources import source_hash
 from straystars.storage import Location
 from straystars.store.output import Draft, Output
@@ -18,25 +31,84 @@ CATALOGUE = "catalogue"
 _BLOCK_BYTES = 64 << 20  # tells the scheduler to give each task several blocks
 
 
+class _Plan(NamedTuple):
+    """`tables(config, item)` gives the rows of one of the `items`."""
+
+    background: str
+    tables: Callable[[Config, Any], Iterable[pa.Table]]
+    items: Sequence[Any]
+    sizes_bytes: Sequence[int]
+    inputs: Sequence[dict[str, Any]] = ()
+
+
 def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
+    plan = _plan(inputs, config)
+
     def build(draft: Draft) -> dict[str, Any]:
-        blocks = range(block_count(config.simulate))
+        task = partial(write_tables, plan.tables, config, draft.folder / CATALOGUE)
         with spark_scope(config) as spark:
-            task = partial(write_block, config, draft.folder / CATALOGUE)
-            counts = spark.map(task, blocks, "simulate", [_BLOCK_BYTES] * len(blocks))
-        populations = sum(map(Counter, counts), Counter())
-        return {"rows": populations.total(), "populations": dict(populations.most_common())}
+            populations = sum(spark.map(task, list(enumerate(plan.items)), "simulate", plan.sizes_bytes), Counter())
+        return {
+            "background": plan.background,
+            "rows": populations.total(),
+            "populations": dict(populations.most_common()),
+        }
 
-    summary = output.step("simulate", (source_hash(__name__), config.seed, config.simulate, config.sun), build)
+    reading = (config.release, config.columns, config.read, config.corrections) if inputs else ()
+    depends_on = source_hash(__name__), config.seed, config.simulate, config.sun, reading
+    summary = output.step("simulate", depends_on, build, plan.inputs)
     mix = ", ".join(f"{rows:,} {population}" for population, rows in summary["populations"].items())
-    return [f"Made {summary['rows']:,} rows: {mix}.", f"Catalogue: {output.folder / CATALOGUE}"]
+    return [
+        f"Made {summary['rows']:,} rows on {summary['background']}: {mix or 'no star is within the limits'}.",
+        f"Catalogue: {output.folder / CATALOGUE}",
+    ]
 
 
-def write_block(config: Config, folder: Location, index: int) -> dict[str, int]:
-    return _write(mock_block(config, index), folder / f"part-{index:06d}.parquet")
+def write_tables(
+    tables: Callable[[Config, Any], Iterable[pa.Table]], config: Config, folder: Location, work: tuple[int, Any]
+) -> Counter[str]:
+    """Write one item's rows, and count their populations. Noise does not compress, so no time is spent trying."""
+    (index, item), populations = work, Counter[str]()
+    for number, table in enumerate(tables(config, item)):
+        file = folder / f"part-{index:06d}-{number:04d}.parquet"
+        file.write_parquet(table, compression="none", use_dictionary=["release", "population"], write_statistics=False)
+        populations.update(
+            {found["values"]: found["counts"] for found in table["population"].value_counts().to_pylist()}
+        )
+    return populations
 
 
-def _write(table: pa.Table, file: Location) -> dict[str, int]:
-    """Write rows and count their populations. Noise does not compress, so no time is spent trying."""
-    file.write_parquet(table, compression="none", use_dictionary=["release", "population"], write_statistics=False)
-    return {entry["values"]: entry["counts"] for entry in table["population"].value_counts().to_pylist()}
+def built_in_tables(config: Config, block: int) -> Iterator[pa.Table]:
+    yield mock_block(config, block)
+
+
+def _gums_tables(config: Config, item: tuple[int, InputFile, dict[str, str]]) -> Iterator[pa.Table]:
+    number, file, columns = item
+    return observed_gums(file, columns, f"{number} {file.size_bytes}", config)
+
+
+def _real_tables(config: Config, split: Split) -> Iterator[pa.Table]:
+    yield with_twins(concatenate(correct(batch, config) for batch in read_split(split, config, LENT_COLUMNS)), config)
+
+
+def _plan(inputs: list[str], config: Config) -> _Plan:
+    if not inputs:
+        blocks = range(block_count(config.simulate))
+        return _Plan("the built-in Galaxy", built_in_tables, blocks, [_BLOCK_BYTES] * len(blocks))
+    injected_per_star(config.simulate)
+    files = find_files(inputs, config.storage)
+    layouts = [_gums_layout(file, config) for file in files]
+    if not any(layouts):
+        check_recipe(config)
+        splits = plan_splits(inputs, config, (*ASTROMETRY, "phot_g_mean_mag"))
+        return _Plan("real stars", _real_tables, splits, [split.size_bytes for split in splits], fingerprints(splits))
+    if not all(layouts):
+        raise InputError(f"{files[layouts.index(None)].location} is not a GUMS file, and the other input is.")
+    items = [(number, *pair) for number, pair in enumerate(zip(files, layouts, strict=True))]
+    return _Plan("GUMS", _gums_tables, items, [file.size_bytes for file in files], [file.fingerprint for file in files])
+
+
+def _gums_layout(file: InputFile, config: Config) -> dict[str, str] | None:
+    names = read_header(file, config).names
+    with naming_faults(file.location):
+        return gums_columns(names)

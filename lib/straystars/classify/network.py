@@ -1,0 +1,72 @@
+"""The classifier of Marchetti+2017: a network on the five astrometric parameters, and the funnel of its section 3."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from straystars.catalogue.columns import floats
+from straystars.classify.features import Stars
+from straystars.classify.model import Scores, Target
+from straystars.classify.network_fit import Layers, outputs
+from straystars.config import Config
+from straystars.seeds import generator
+
+INPUTS = ("ra", "dec", "parallax", "pmra", "pmdec")
+ERRORS = ("parallax_error", "pmra_error", "pmdec_error")
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """Weights, and the mean and deviation by which each input is scaled."""
+
+    layers: Layers
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    kind: ClassVar[str] = "network"
+    name: ClassVar[str] = "marchetti2017"
+    target: ClassVar[Target] = "hvs"
+    needs: ClassVar[tuple[str, ...]] = INPUTS + ERRORS
+    columns: ClassVar[tuple[str, ...]] = INPUTS + ERRORS
+    steps: ClassVar[tuple[str, ...]] = ("network_output", "parallax_error", "network_draws")
+
+    def output(self, astrometry: np.ndarray) -> np.ndarray:
+        """D for rows of INPUTS."""
+        return outputs(self.layers, (astrometry - self.mean) / self.deviation)
+
+    def score(self, stars: Stars, chosen: np.ndarray, config: Config) -> Scores:
+        measured = np.column_stack([floats(stars.rows, name)[chosen] for name in INPUTS + ERRORS])
+        return self.funnel(measured, stars.rows["source_id"].to_numpy()[chosen], config)
+
+    def funnel(self, measured: np.ndarray, ids: np.ndarray, config: Config) -> Scores:
+        """The three cuts, for rows of INPUTS and ERRORS. The score is D, or its mean over the draws, held to 0-1."""
+        settings, (astrometry, errors) = config.network, np.hsplit(measured, [len(INPUTS)])
+        score = self.output(astrometry)
+        passed = (score > settings.boundary).astype(np.int8)
+        passed += passed & (errors[:, 0] <= settings.relative_parallax_error * np.abs(astrometry[:, 2]))
+        for row in np.flatnonzero(passed == 2):
+            draws = np.tile(astrometry[row], (settings.draws, 1))
+            noise = generator(config.seed, "network draws", int(ids[row])).standard_normal(
+                (settings.draws, len(ERRORS))
+            )
+            draws[:, -len(ERRORS) :] += errors[row] * noise
+            drawn = self.output(draws)
+            score[row] = drawn.mean()
+            passed[row] += drawn.mean() - drawn.std() > settings.confidence
+        return Scores(np.clip(score, 0, 1), passed)
+
+    def to_stored(self) -> tuple[dict[str, Any], bytes]:
+        entry = {"name": self.name, "target": self.target, "inputs": INPUTS}
+        scaling = {"mean": self.mean.tolist(), "deviation": self.deviation.tolist()}
+        return entry | scaling, json.dumps([layer.tolist() for layer in self.layers]).encode()
+
+    @classmethod
+    def from_stored(cls, entry: dict[str, Any], weights: bytes) -> Self:
+        first, second, third = (np.array(layer, np.float32, ndmin=2) for layer in json.loads(weights))
+        feeding = [len(INPUTS), first.shape[1], second.shape[1]]
+        if [len(layer) - 1 for layer in (first, second, third)] != feeding or third.shape[1] != 1:
+            raise ValueError("the network's layers do not fit together")
+        mean, deviation = (np.reshape(entry[name], len(INPUTS)) for name in ("mean", "deviation"))
+        return cls((first, second, third), mean, deviation)

@@ -1,0 +1,130 @@
+"""`completeness`: scan a catalogue, inject ejected stars into it, and see how many the same scan would find."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import floats
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.read import read_split
+from straystars.catalogue.schema import ASTROMETRY
+from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.classify.completeness import rates, recovery, with_fates
+from straystars.classify.models import StoredModels, read_models
+from straystars.config import Config
+from straystars.engines.spark import Spark, spark_scope
+from straystars.errors import InputError
+from straystars.mocks.borrow import LENT_COLUMNS, check_recipe
+from straystars.mocks.footprint import Footprint
+from straystars.mocks.probes import BLOCK_STARS, probe_block
+from straystars.seeds import uniform_by_id
+from straystars.sources import source_hash
+from straystars.stages.scan import SHORTLIST, add_step, describe
+from straystars.storage import Location
+from straystars.store.output import Draft, Output
+
+# The built-in Galaxy's counts are good to a factor of about two, so a catalogue far below them is thinned or cut.
+_LEAST_SHARE_OF_A_WHOLE_CATALOGUE = 0.3
+
+
+def run(inputs: list[str], models: str | None, output: Output, config: Config) -> list[str]:
+    check_recipe(config)
+    splits, stored = plan_splits(inputs, config, (*ASTROMETRY, "phot_g_mean_mag")), read_models(models, config)
+    if not any(model.target == "hvs" for model in stored.load()):
+        raise InputError(f"The models in {stored.source} have no hypervelocity classifier.")
+    with spark_scope(config) as spark:
+        funnel = add_step(splits, stored, output, config)
+
+        def build(draft: Draft) -> dict[str, Any]:
+            is_full = funnel["shortlist"]["dropped"]["cap"] > 0
+            scores = floats((output.files_of("scan") / SHORTLIST).read_parquet(["p_hvs"]), "p_hvs")
+            share = min(config.completeness.sample_rows / max(funnel["input_rows"], 1), 1)
+            return _measure(spark, splits, stored, share, float(scores.min()) if is_full else 0.0, draft, config)
+
+        depends_on = source_hash(__name__), config.seed, config.completeness, config.simulate, config.sun
+        found = output.step("completeness", depends_on, build, fingerprints(splits), after=["scan"])
+    return [*describe(funnel), *_describe(found), f"See completeness.json and injected.parquet in {output.folder}."]
+
+
+def _measure(
+    spark: Spark,
+    splits: Sequence[Split],
+    models: StoredModels,
+    share: float,
+    lowest: float,
+    draft: Draft,
+    config: Config,
+) -> dict[str, Any]:
+    samples = spark.map(partial(_sample, share, config), splits, "sample", [split.size_bytes for split in splits])
+    sample = each_star_once(concatenate(samples)).sort_by([("source_id", "ascending"), ("release", "ascending")])
+    footprint = Footprint.of(sample)
+    file = draft.scratch / "sample.parquet"
+    file.write_parquet(sample)
+    task = partial(_probe, file, footprint, models, lowest, config)
+    probes = pa.concat_tables(spark.map(task, range(0, config.completeness.stars, BLOCK_STARS), "inject"))
+
+    counted = footprint.share_of_galaxy(floats(sample, "phot_g_mean_mag"), 1 / share, config)
+    sampled_share = config.completeness.sampled_share or (1.0 if counted >= _LEAST_SHARE_OF_A_WHOLE_CATALOGUE else None)
+    found = {
+        "recipe": config.simulate.ejection,
+        "footprint": {
+            "area_deg2": footprint.area_sr * np.degrees(1) ** 2,
+            "g_mag": [footprint.bright_limit_mag, footprint.faint_limit_mag],
+            "least": footprint.floors,
+            "needs_radial_velocity": footprint.needs_velocity,
+            "share_of_built_in_galaxy": counted,
+        },
+        "lowest_score_of_full_shortlist": lowest or None,
+        "rates": rates(probes, sampled_share, config) if sampled_share else None,
+        "recovered": recovery(probes),
+    }
+    (draft.folder / "injected.parquet").write_parquet(probes)
+    (draft.folder / "completeness.json").write_json(found)
+    return found | {"recovered": found["recovered"]["unbound"]}
+
+
+def _sample(share: float, config: Config, split: Split) -> pa.Table:
+    """Rows picked by id. Those without a parallax stay, since an ejected star could have been one of them."""
+
+    def picked(rows: pa.RecordBatch) -> pa.RecordBatch:
+        is_placed = np.isfinite(floats(rows, "ra") + floats(rows, "phot_g_mean_mag")) & (
+            np.abs(floats(rows, "dec")) <= 90
+        )
+        is_drawn = uniform_by_id(rows["source_id"].to_numpy(), config.seed, "completeness") < share
+        return correct(rows.filter(is_placed & is_drawn), config)
+
+    return concatenate(map(picked, read_split(split, config, LENT_COLUMNS)))
+
+
+def _probe(
+    sample: Location, footprint: Footprint, models: StoredModels, lowest: float, config: Config, first: int
+) -> pa.Table:
+    return with_fates(probe_block(sample.read_parquet(), footprint, config, first), models.load(), lowest, config)
+
+
+def _describe(found: dict[str, Any]) -> list[str]:
+    footprint, unbound, expected = found["footprint"], found["recovered"], found["rates"]
+    lines = [
+        f"The catalogue covers {footprint['area_deg2']:,.5g} square degrees to G = {footprint['g_mag'][1]:.1f}, and holds "
+        f"{footprint['share_of_built_in_galaxy']:.2g} times the built-in Galaxy's stars there.",
+        f"The scan recovers {unbound['fraction'] or 0:.0%} of the unbound ejected stars in it ({unbound['injected']:,} injected).",
+    ]
+    if expected is None:
+        return [
+            *lines,
+            "It is thinned or cut, so it sets no rate: state its share of Gaia in completeness.sampled_share.",
+        ]
+    lines.append(
+        f"At {expected['ejection_rate_per_yr']:.2g} ejections a year it would find {expected['expected_finds']:.3g} "
+        f"of {expected['expected_in_catalogue']:.3g}."
+    )
+    if limit := expected["rate_upper_limit_per_yr"]:
+        lines.append(
+            f"With {expected['finds']} found (completeness.finds), the rate is below {limit:.2g} a year "
+            f"at {100 * expected['confidence']:g}% confidence."
+        )
+    return lines
