@@ -23,7 +23,7 @@ def made_spectrum(velocity_kms=0.0, teff=5500, logg=4.0, mh=0.0, snr=None, step=
     wavelength = np.arange(8300, 8900, step)
     rest = wavelength / (1 + velocity_kms / C_KMS)
     calcium = 10 ** (0.35 * mh) * np.exp(-((teff / 9500) ** 4))
-    hydrogen = np.clip((teff - 5200) / 4000, 0, 1)
+    hydrogen = np.clip((teff - 5200) / 4000, 0, 1.2)
     depth = sum(
         width * calcium * voigt_profile(rest - line, sigma, 2.6 - 0.45 * logg)
         for line, width in zip(TRIPLET_VACUUM, (1.6, 4.2, 3.2), strict=True)

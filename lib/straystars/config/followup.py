@@ -60,6 +60,7 @@ class Spectra(Section):
     frame: RestFrame | None = setting(
         None, "For spectra that do not say: `barycentric` (or heliocentric) if corrected already, else `topocentric`."
     )
+    rvs_at_rest: bool = setting(True, "Gaia RVS spectra on the archive's wavelengths are at rest, as it serves them.")
     site: Site | None = setting(None, "As `observe.site`, for spectra with no OBSGEO-X, -Y, -Z. Unset: Earth's centre.")
     templates: Paths = setting((), "One template at rest, or a grid of them. Unset: the built-in line lists.")
     template_medium: Medium | None = setting(None, "`air` or `vacuum`, for templates that do not say.")

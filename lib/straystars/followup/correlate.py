@@ -12,6 +12,7 @@ from scipy import fft, ndimage
 
 from straystars.config.followup import Spectra
 from straystars.followup.spectrum import (
+    CONTINUUM_DEGREE,
     FEWEST_PIXELS,
     WINDOW_ANGSTROM,
     Spectrum,
@@ -24,7 +25,6 @@ from straystars.galaxy.constants import LIGHT_SPEED_KMS
 
 _BLURS_KMS = (0.0, 7.0, 11.0, 17.0, 27.0, 42.0, 65.0, 100.0, 150.0)  # Gaussian sigma: instrument and rotation
 _FWHM_PER_SIGMA = 2.3548
-_RESIDUAL_CONTINUUM_DEGREE = 3
 _CLIMB_KMS = 200.0  # how far the peak may move once the template is chosen
 _LEAST_LEAD = 12.0  # in chi-square, over the next peak: odds of 400 to 1
 _LINE_ANGSTROM, _GREATEST_LINE_SHARE = 25.0, 0.9  # one dip alone could be any line, or a flaw
@@ -121,7 +121,7 @@ def _choose(spectrum: Spectrum, templates: Templates, velocity_kms: float, setti
     grid = templates.wavelength_angstrom
     place = np.interp(spectrum.wavelength_angstrom / doppler_factor(velocity_kms), grid, np.arange(len(grid)))
     cell = np.minimum(place.astype(int), len(grid) - 2)
-    basis, weights = polynomials(spectrum.wavelength_angstrom, _RESIDUAL_CONTINUUM_DEGREE), spectrum.weights
+    basis, weights = polynomials(spectrum.wavelength_angstrom, CONTINUUM_DEGREE), spectrum.weights
     products = (weights[:, None, None] * basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
     misfits = []
     for blur in blurs:
@@ -138,9 +138,7 @@ def _choose(spectrum: Spectrum, templates: Templates, velocity_kms: float, setti
 def _measure(spectrum: Spectrum, templates: Templates, start_kms: float, rival: float, settings: Spectra) -> Peak:
     """Climb to the top of the correlation C(v), where Zucker's error is sigma^2 = (1 - C^2) / (-N C C'')."""
     root_weights = np.sqrt(spectrum.weights)
-    smooth = np.linalg.qr(
-        polynomials(spectrum.wavelength_angstrom, _RESIDUAL_CONTINUUM_DEGREE) * root_weights[:, None]
-    )[0]
+    smooth = np.linalg.qr(polynomials(spectrum.wavelength_angstrom, CONTINUUM_DEGREE) * root_weights[:, None])[0]
 
     def lines_of(flux: np.ndarray) -> np.ndarray:
         weighted = flux * root_weights

@@ -53,7 +53,7 @@ def plan_night(site: Site, date: datetime.date, sun_altitude_deg: float) -> Nigh
         is_dark = get_sun(clock).transform_to(AltAz(obstime=clock, location=location)).alt.deg < sun_altitude_deg
         if not is_dark.any():
             raise InputError(
-                f"The Sun stays above {sun_altitude_deg:g} degrees on the night of {date}: raise observe.sun_altitude_deg."
+                f"The Sun stays above {sun_altitude_deg:g} degrees all night on {date}: raise observe.sun_altitude_deg."
             )
         clock, middle = clock[is_dark], is_dark.sum() // 2
         moon, sun = get_body("moon", clock), get_sun(clock[middle])

@@ -11,8 +11,8 @@ from straystars.galaxy.constants import LIGHT_SPEED_KMS
 TRIPLET_AIR_ANGSTROM = (8498.023, 8542.091, 8662.141)
 WINDOW_ANGSTROM = (8450.80, 8746.55)  # at rest: the range that Marchetti+2017 fit
 FEWEST_PIXELS = 30
+CONTINUUM_DEGREE = 4
 
-_CONTINUUM_DEGREE = 4
 _SIGMA_PER_MEDIAN_DEVIATION = 1.4826
 
 
@@ -78,7 +78,7 @@ def normalise(spectrum: Spectrum) -> Spectrum | None:
     The continuum is a polynomial through the pixels that are left when lines are clipped, harder below than above.
     """
     flux, root_weights = spectrum.flux, np.sqrt(spectrum.weights)
-    basis = polynomials(spectrum.wavelength_angstrom, _CONTINUUM_DEGREE)
+    basis = polynomials(spectrum.wavelength_angstrom, CONTINUUM_DEGREE)
     kept = np.abs(flux - np.median(flux)) <= 10 * robust_scatter(flux - np.median(flux))
     for _ in range(6):
         design = basis[kept] * root_weights[kept, None]

@@ -109,16 +109,16 @@ def stack_templates(names: Sequence[str], spectra: Sequence[Spectrum], parameter
     """Prepared templates on the range that they all cover."""
     low = max(spectrum.wavelength_angstrom[0] for spectrum in spectra)
     edges = _log_grid(low, min(spectrum.wavelength_angstrom[-1] for spectrum in spectra))
-    flux = np.array([bin_means(spectrum.wavelength_angstrom, spectrum.flux, edges) for spectrum in spectra])
+    flux = np.array([_bin_means(spectrum, edges) for spectrum in spectra])
     return Templates(tuple(names), np.sqrt(edges[1:] * edges[:-1]), flux, parameters, np.zeros(len(names)))
 
 
-def bin_means(positions: np.ndarray, values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Means over bins of the line through the samples, which is right whether bins are finer or coarser than they."""
-    knots = np.union1d(positions, edges)
-    heights = np.interp(knots, positions, values)
-    area = np.concatenate([[0], np.cumsum(np.diff(knots) * (heights[1:] + heights[:-1]) / 2)])
-    return np.diff(area[np.searchsorted(knots, edges)]) / np.diff(edges)
+def _bin_means(spectrum: Spectrum, edges: np.ndarray) -> np.ndarray:
+    """Means of a spline, which is right whether the bins are finer or coarser than the pixels, and adds no blur."""
+    from scipy.interpolate import CubicSpline
+
+    wavelength, once = np.unique(spectrum.wavelength_angstrom, return_index=True)
+    return np.diff(CubicSpline(wavelength, spectrum.flux[once]).antiderivative()(edges)) / np.diff(edges)
 
 
 def _log_grid(low_angstrom: float, high_angstrom: float) -> np.ndarray:

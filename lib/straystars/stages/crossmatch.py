@@ -1,15 +1,46 @@
 """The cross-match of `run` and `characterise`: outside catalogues fill in what Gaia lacks."""
 
+import posixpath
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from straystars.catalogue.flags import add_flags
+from straystars.catalogue.match_identify import MATCH_AMBIGUOUS, Listed, Sieve, identify
+from straystars.catalogue.match_merge import VELOCITY_DOUBTS, Matched, merge_measurements
+from straystars.catalogue.match_surveys import plan_survey, read_survey
+from straystars.catalogue.vetting import vet
 from straystars.config import Config
+
+_MOST_READERS = 8  # each holds one batch
 
 
 def outside_fingerprints(config: Config) -> list[dict[str, Any]]:
-    return []
+    """Check the headers of `crossmatch.catalogues`, and return what a step that reads them depends on."""
+    pieces = [piece for entry in config.crossmatch.catalogues for piece in plan_survey(entry, config)]
+    return [file.fingerprint for file in dict.fromkeys(piece.file for piece in pieces)]
 
 
 def add_outside_measurements(stars: pa.Table, config: Config) -> pa.Table:
-    return stars
+    """The same stars in the same order, with the best of what `crossmatch.catalogues` hold on each."""
+    settings = config.crossmatch
+    if not settings.catalogues:
+        return stars
+    listed = Listed.from_rows(stars)
+    read = partial(read_survey, sieve=Sieve(listed, settings.radius_arcsec), config=config)
+    catalogues, is_ambiguous = [], np.zeros(stars.num_rows, bool)
+    for entry in settings.catalogues:
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_READERS)) as pool:
+            tables = [table for of_piece in pool.map(read, plan_survey(entry, config)) for table in of_piece]
+        rows = pa.concat_tables(tables, promote_options="default")
+        found = identify(listed, Listed.from_rows(rows), settings.radius_arcsec)
+        name = entry.name or posixpath.basename(entry.path.rstrip("/"))
+        catalogues.append(Matched(name, rows.take(found.row), found.star))
+        is_ambiguous |= found.is_ambiguous
+    raised = vet(stars, config)
+    is_suspect = np.any([raised[flag] for flag in VELOCITY_DOUBTS], axis=0)
+    stars, flags = merge_measurements(stars, catalogues, is_suspect, settings)
+    return add_flags(stars, {**flags, MATCH_AMBIGUOUS: is_ambiguous})

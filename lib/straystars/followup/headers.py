@@ -1,0 +1,143 @@
+"""What a spectrum's header says of its wavelengths, its star and its exposure.
+
+A header here is a dictionary with upper-case keys and `-` for `_`. It holds FITS cards and a table's constant columns.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from straystars.errors import InputError
+from straystars.followup.sites import offline
+
+Header = Mapping[str, Any]
+
+# SDSS's RA and DEC are the centre of the plate, so the fibre's come first.
+_POSITION_KEYS = (("PLUG-RA", "PLUG-DEC"), ("CAT-RA", "CAT-DEC"), ("OBJRA", "OBJDEC"), ("RA", "DEC"))
+_PARAMETER_KEYS = (("TEFF", "PHXTEFF"), ("LOGG", "PHXLOGG"), ("MH", "M-H", "PHXM-H", "FEH", "FE-H"))
+_GAIA_ID = re.compile(r"(?:(E?DR\d)[\s_-]*)?(?<![\d.])(\d{15,19})(?!\d)", re.IGNORECASE)
+_DR3_RVS_SOLUTION = "5950420259779346465"
+_MJD_OF_JD_ZERO = -2400000.5
+
+
+@dataclass(frozen=True)
+class Target:
+    """The star that a spectrum is of, as far as its file says."""
+
+    source_id: int | None
+    release: str | None
+    name: str | None
+    ra: float
+    dec: float
+    epoch: float | None  # of the position, as a Julian year
+
+
+def header_key(name: str) -> str:
+    return name.strip().upper().replace("_", "-")
+
+
+def is_gaia_rvs(header: Header) -> bool:
+    return "COMBINED-TRANSITS" in header or "COMBINED-CCDS" in header or {"SOURCEID", "SOLUTION"} <= header.keys()
+
+
+def stated_medium(header: Header) -> str | None:
+    """Air or vacuum. CTYPE1 = WAVE is not taken for vacuum here, since many pipelines write it for air."""
+    if is_gaia_rvs(header):
+        return "vacuum"
+    if "VACUUM" in header:
+        return "vacuum" if _is_true(header["VACUUM"]) else "air"
+    word = _text(header, "AIRORVAC", "MEDIUM")[:3]
+    if word in ("air", "vac"):
+        return "air" if word == "air" else "vacuum"
+    if _text(header, "CTYPE1").startswith("awav") or "obs.atmos" in _text(header, "TUCD1"):
+        return "air"
+    return None
+
+
+def stated_frame(header: Header) -> str | None:
+    """One of "barycentric" (heliocentric is within 0.02 km/s of it), "topocentric", "rest", or the name of another."""
+    word = _text(header, "SPECSYS", "VEL-TYPE")
+    if word.startswith(("bary", "helio")):
+        return "barycentric"
+    if word:
+        return {"topo": "topocentric", "obse": "topocentric", "geoc": "topocentric", "sour": "rest"}.get(word[:4], word)
+    was_corrected = is_gaia_rvs(header) or "HELIO-RV" in header or "DOPCOR" in header  # Gaia, SDSS, IRAF
+    return "barycentric" if was_corrected or _is_true(header.get("HELIO")) else None
+
+
+def target_of(header: Header, file_name: str) -> Target:
+    """The id is that of a SOURCE_ID column or card, or else a long number in OBJECT or in the file's name."""
+    name = str(header.get("OBJECT", "")).strip() or None
+    source_id = release = None
+    if (stated := _first(header, "SOURCE-ID", "SOURCEID", "GAIA-ID", "GAIAID")) is not None:
+        if not (digits := re.fullmatch(r"(?:Gaia (E?DR\d) )?(\d{1,19})", str(stated).strip())):
+            raise InputError(f"The source_id {stated} of {file_name} is not a whole number, so digits have been lost.")
+    else:
+        digits = _GAIA_ID.search(name or "") or _GAIA_ID.search(file_name)
+    if digits and int(digits[2]) < 2**63:
+        source_id, release = int(digits[2]), digits[1] and digits[1].lower()
+    keys = next((pair for pair in _POSITION_KEYS if all(key in header for key in pair)), None)
+    ra, dec = (np.nan, np.nan) if keys is None else (_degrees(header[keys[0]], 15), _degrees(header[keys[1]], 1))
+    release, epoch = (
+        ("dr3", 2016.0) if _text(header, "SOLUTION-ID", "SOLUTION") == _DR3_RVS_SOLUTION else (release, None)
+    )
+    return Target(source_id, release, name, ra, dec if abs(dec) <= 90 else np.nan, epoch)
+
+
+def mid_exposure_mjd(header: Header) -> float:
+    """UTC, or NaN. A date alone is taken at noon, which is good to 0.3 km/s in the Earth's orbital motion."""
+    from astropy.time import Time
+
+    if np.isfinite(middle := _number(_first(header, "MJD-AVG", "MJD-MID", "TMID"))):
+        return middle
+    half_exposure = np.nan_to_num(_number(header.get("EXPTIME"))) / 2 / 86400
+    if np.isfinite(start := _number(_first(header, "MJD-OBS", "MJD", "JD"))):
+        return start + half_exposure + (_MJD_OF_JD_ZERO if start > 2e6 else 0)
+    date = str(header.get("DATE-OBS", "")).strip().replace(" ", "T")
+    clock = _first(header, "TIME-OBS", "UTSTART", "UT") or "12:00:00"
+    try:
+        with offline():
+            return float(Time(date if "T" in date else f"{date}T{clock}", format="isot").mjd) + half_exposure
+    except ValueError:
+        return np.nan
+
+
+def observatory_metres(header: Header) -> tuple[float, ...] | None:
+    """Geocentric coordinates. Other cards for a site are not read, as the sign of their longitude varies."""
+    place = tuple(_number(header.get(f"OBSGEO-{axis}")) for axis in "XYZ")
+    return place if np.isfinite(place).all() else None
+
+
+def stellar_parameters(header: Header) -> list[float]:
+    """A template's temperature, gravity and metallicity."""
+    return [_number(_first(header, *keys)) for keys in _PARAMETER_KEYS]
+
+
+def _first(header: Header, *keys: str) -> Any:
+    return next((header[key] for key in keys if header.get(key) not in (None, "")), None)
+
+
+def _text(header: Header, *keys: str) -> str:
+    return str(_first(header, *keys) or "").strip().lower()
+
+
+def _is_true(value: Any) -> bool:
+    return str(value).strip().lower() in ("true", "t", "yes", "y", "1")
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def _degrees(value: Any, degrees_per_sexagesimal_unit: float) -> float:
+    parts = re.split(r"[:\s]+", str(value).strip())
+    if len(parts) == 1:
+        return _number(value)
+    size = sum(abs(_number(part)) / 60**place for place, part in enumerate(parts))
+    return degrees_per_sexagesimal_unit * (-size if parts[0].startswith("-") else size)

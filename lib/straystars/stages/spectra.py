@@ -1,0 +1,175 @@
+"""`spectra`: radial velocities from reduced spectra, and distances from isochrones and RR Lyrae periods."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.export import write_exports
+from straystars.catalogue.files import InputFile, find_files
+from straystars.catalogue.flags import has_flag
+from straystars.catalogue.formats.table_file import naming_faults, open_bytes
+from straystars.catalogue.load import read_stars
+from straystars.catalogue.read import read_table
+from straystars.catalogue.splits import plan_file
+from straystars.config import Config
+from straystars.engines.bag import bag_scope
+from straystars.errors import InputError
+from straystars.followup.columns import NO_CREDIBLE_PEAK, NO_TRIPLET, SPECTRUM_AT_REST, STAR_NOT_FOUND
+from straystars.followup.correlate import fit_spectrum
+from straystars.followup.isochrones import Models, build_models, parse_isochrones
+from straystars.followup.measure import Measurement, measurement_of
+from straystars.followup.read import read_spectra, read_template
+from straystars.followup.sites import site_location
+from straystars.followup.standards import FEWEST_STANDARDS, known_velocities
+from straystars.followup.tables import Tables, make_tables
+from straystars.followup.templates import Templates, built_in_templates, stack_templates
+from straystars.report.spectra import fit_png
+from straystars.sources import source_hash
+from straystars.storage import Location
+from straystars.store.output import Draft, Output
+
+_TASKS = 64
+_FEWEST_FILES_A_TASK = 4
+_FILES_WORTH_PROCESSES = 40  # reading and drawing hold the GIL, but a process takes a second or two to start
+
+
+def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
+    settings = config.spectra
+    if settings.site is not None:
+        site_location(settings.site)
+    paths = (settings.stars, settings.templates, config.isochrones.files, [settings.standards or ""])
+    stars, templates, isochrones, standards = (find_files(each, config.storage) if any(each) else [] for each in paths)
+    others = [*stars, *templates, *isochrones, *standards]
+    # The folder of spectra may well hold the list of stars and of standards too.
+    files = [file for file in find_files(inputs, config.storage) if file not in (*stars, *standards)]
+
+    def build(draft: Draft) -> dict[str, Any]:
+        models = _read_isochrones(isochrones) if isochrones else None
+        by_file = _fit_files(files, _read_templates(templates, config), draft.folder, config)
+        spectra = [spectrum for of_file in by_file for spectrum in of_file]
+        tables_of_stars = [file for file, of_file in zip(files, by_file, strict=True) if not of_file]
+        known_kms = np.full(len(spectra), np.nan)
+        if settings.standards:
+            known_kms = known_velocities(settings.standards, read_table(settings.standards, config), spectra)
+        tables = make_tables(spectra, known_kms, _read_stars(stars, tables_of_stars, config), models, config)
+        if not spectra and not len(tables.followup):
+            raise InputError(
+                "The inputs hold no spectrum (wavelength and flux), no RR Lyrae period, "
+                "and no teff, logg and mh to go with isochrones.files."
+            )
+        for stem, table in (("spectra", tables.spectra), ("followup", tables.followup)):
+            (draft.folder / f"{stem}.parquet").write_parquet(table)
+            write_exports(table, draft.folder, stem, config)
+        return _summary(tables)
+
+    sections = {"spectra", "isochrones", "crossmatch", "release", "columns", "read", "corrections", "export"}
+    depends_on = (source_hash(__name__), config.model_dump(mode="json", include=sections))
+    summary = output.step("spectra", depends_on, build, [file.fingerprint for file in (*files, *others)])
+    return _closing_lines(summary, output.folder, settings.plots)
+
+
+def _read_templates(files: Sequence[InputFile], config: Config) -> Templates:
+    if not files:
+        return built_in_templates()
+    with bag_scope(config) as bags:
+        read = bags.map(partial(read_template, config=config), [file.location for file in files], "templates")
+    parameters = np.array([values for _, values in read])
+    is_described = np.isfinite(parameters).all(axis=1)
+    if is_described.any() and not is_described.all():
+        bare = files[is_described.argmin()].location
+        raise InputError(f"The template {bare} lacks the TEFF, LOGG or MH that others of the grid have.")
+    return stack_templates([file.location.name for file in files], [spectrum for spectrum, _ in read], parameters)
+
+
+def _read_isochrones(files: Sequence[InputFile]) -> Models:
+    tables = []
+    for file in files:
+        with naming_faults(file.location), open_bytes(file.location) as stream:
+            text = stream.read().decode("utf-8-sig", errors="replace")
+        tables.append(parse_isochrones(str(file.location), text))
+    return build_models(tables)
+
+
+def _read_stars(named: Sequence[InputFile], among_inputs: Sequence[InputFile], config: Config) -> pa.Table:
+    splits = [split for file in named for split in plan_file(file, config, ("ra", "dec"))]
+    for file in among_inputs:
+        try:
+            splits += plan_file(file, config, ("ra", "dec"))
+        except InputError:
+            raise InputError(
+                f"{file.location} is neither a spectrum (columns wavelength and flux, or a FITS image with CRVAL1) "
+                "nor a table of stars (columns ra and dec)."
+            ) from None
+    return read_stars(splits, config)
+
+
+def _fit_files(
+    files: Sequence[InputFile], templates: Templates, folder: Location, config: Config
+) -> list[list[Measurement]]:
+    numbered = list(enumerate((file.location for file in files), 1))
+    size = max(len(files) // _TASKS, _FEWEST_FILES_A_TASK)
+    batches = [numbered[start : start + size] for start in range(0, len(files), size)]
+    task = partial(_fit_batch, templates=templates, folder=folder, config=config)
+    with bag_scope(config) as bags:
+        results = bags.map(task, batches, "spectra", processes=len(files) >= _FILES_WORTH_PROCESSES)
+    return [of_file for of_batch in results for of_file in of_batch]
+
+
+def _fit_batch(
+    batch: Sequence[tuple[int, Location]], templates: Templates, folder: Location, config: Config
+) -> list[list[Measurement]]:
+    by_file: list[list[Measurement]] = []
+    for number, file in batch:
+        by_file.append([])
+        for index, (spectrum, exposure) in enumerate(read_spectra(file, config)):
+            fit = fit_spectrum(spectrum, templates, config.spectra)
+            found = measurement_of(str(file), exposure, fit, templates)
+            by_file[-1].append(found)
+            if config.spectra.plots:
+                label = re.sub(r"[^\w.+-]", "_", file.name)[:150] + (f"-{index + 1}" if index else "")
+                found.values["plot"] = f"plots/{number:04d}-{label}.png"
+                (folder / found.values["plot"]).write_bytes(fit_png(fit, file.name, found.outcome))
+    return by_file
+
+
+def _summary(tables: Tables) -> dict[str, Any]:
+    spectra, stars = tables.spectra, tables.followup
+    sources = stars["spec_distance_pc_source"].to_pylist()
+    return {
+        "spectra": len(spectra),
+        "velocities": len(spectra) - spectra["spec_radial_velocity"].null_count,
+        "no_peak": int(has_flag(spectra, NO_CREDIBLE_PEAK, NO_TRIPLET).sum()),
+        "at_rest": int(has_flag(spectra, SPECTRUM_AT_REST).sum()),
+        "stars": len(stars),
+        "stars_not_found": int(has_flag(stars, STAR_NOT_FOUND).sum()),
+        "distances": sum(source in ("isochrones", "RR Lyrae period") for source in sources),
+        "calibration": asdict(tables.calibration),
+    }
+
+
+def _closing_lines(summary: dict[str, Any], folder: Location, has_plots: bool) -> list[str]:
+    lines = ["Spectra: {spectra}, with a velocity: {velocities}, with no credible peak: {no_peak}.".format(**summary)]
+    if summary["at_rest"]:
+        lines.append(
+            f"Already shifted to rest, as Gaia's RVS spectra are: {summary['at_rest']}. These give shift_kms but no "
+            "velocity; if you put the velocity back, set spectra.rvs_at_rest=false."
+        )
+    calibration = summary["calibration"]
+    if calibration["standards"] >= FEWEST_STANDARDS:
+        lines.append(
+            "Standards: {standards}, offset {offset_kms:+.2f} km/s (removed), scatter {scatter_kms:.2f} km/s, "
+            "error floor {floor_kms:.2f} km/s.".format(**calibration)
+        )
+    elif calibration["standards"]:
+        lines.append(
+            "Standards: {standards}, offset {offset_kms:+.2f} km/s (too few to remove it).".format(**calibration)
+        )
+    not_found = f", not in spectra.stars: {summary['stars_not_found']}" if summary["stars_not_found"] else ""
+    lines.append(f"Stars: {summary['stars']}, with a new distance: {summary['distances']}{not_found}.")
+    plots = " and plots/" if has_plots and summary["spectra"] else ""
+    return [*lines, f"Wrote {folder / 'followup.parquet'}, with spectra.parquet{plots} beside it."]

@@ -1,0 +1,151 @@
+import gzip
+
+import astropy.units as u
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.table import Table
+
+from straystars.config import Config
+from straystars.config.load import with_settings
+from straystars.errors import InputError
+from straystars.followup.headers import mid_exposure_mjd, target_of
+from straystars.followup.read import read_spectra
+from straystars.storage import locate
+from tests.followup.made_spectra import made_spectrum, write_image, write_table
+
+SPECTRUM = made_spectrum(snr=50)
+WAVELENGTH, FLUX = SPECTRUM.wavelength_angstrom, SPECTRUM.flux
+TOLD = {"medium": "vacuum", "frame": "barycentric"}
+AIR_TO_VACUUM = 1.0002747
+
+
+def read(path, **settings):
+    config = with_settings(Config(), {"spectra": settings})
+    return read_spectra(locate(path, config.storage), config)
+
+
+def wavelengths(path, **settings):
+    ((spectrum, _),) = read(path, **settings)
+    return spectrum.wavelength_angstrom
+
+
+@pytest.mark.parametrize("suffix", ["ecsv", "fits", "vot", "csv"])
+@pytest.mark.parametrize("unit", [u.AA, u.nm, u.um, u.m])
+def test_tables_in_any_format_and_unit(tmp_path, suffix, unit):
+    table = Table({"Wavelength": (WAVELENGTH * u.AA).to(unit)[::-1], "FLUX": FLUX[::-1], "flux_err": SPECTRUM.error})
+    table.write(tmp_path / f"star.{suffix}", format="votable" if suffix == "vot" else None)
+    ((spectrum, _),) = read(tmp_path / f"star.{suffix}", **TOLD)
+    np.testing.assert_allclose(
+        [spectrum.wavelength_angstrom, spectrum.flux, spectrum.error], list(vars(SPECTRUM).values())
+    )
+
+
+@pytest.mark.parametrize("top", ["", "# my star\n", "# wave flux\n"])
+def test_bare_numbers(tmp_path, top):
+    (tmp_path / "star.dat").write_text(top + "".join(f" {w}\t{f}\n" for w, f in zip(WAVELENGTH, FLUX, strict=True)))
+    np.testing.assert_allclose(wavelengths(tmp_path / "star.dat", **TOLD), WAVELENGTH)
+
+
+@pytest.mark.parametrize(
+    ("cards", "expected"),
+    [
+        ({"CRVAL1": 8400.0, "CDELT1": 0.25, "CRPIX1": 401.0}, WAVELENGTH),
+        ({"CRVAL1": 830.0, "CDELT1": 1.0, "CD1_1": 0.025, "CUNIT1": "nm"}, WAVELENGTH),
+        ({"CRVAL1": 3.92, "CDELT1": 1e-5, "DC_FLAG": 1}, 10 ** (3.92 + 1e-5 * np.arange(2400))),
+        ({"CRVAL1": 8300.0, "CDELT1": 0.2, "CTYPE1": "WAVE-LOG"}, 8300 * np.exp(0.2 * np.arange(2400) / 8300)),
+        ({"CTYPE1": "AWAV", "WAT1_001": "wtype=linear units=angstroms"}, WAVELENGTH * AIR_TO_VACUUM),
+        ({"VACUUM": False}, WAVELENGTH * AIR_TO_VACUUM),
+    ],
+)
+def test_wavelength_solutions(tmp_path, cards, expected):
+    path = write_image(tmp_path / "star.fits", SPECTRUM, **cards)
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    np.testing.assert_allclose(wavelengths(path, **TOLD), expected, rtol=4e-7)
+
+
+def test_a_column_name_or_a_comment_can_state_the_medium_and_frame(tmp_path):
+    rows = "".join(f"{w / 10},{f}\n" for w, f in zip(WAVELENGTH, FLUX, strict=True))
+    (tmp_path / "star.csv").write_text(f"# SPECSYS = BARYCENT\nwave_air (nm),flux\n{rows}")
+    np.testing.assert_allclose(wavelengths(tmp_path / "star.csv"), WAVELENGTH * AIR_TO_VACUUM, rtol=4e-7)
+
+
+def test_sdss_is_vacuum_corrected_and_at_its_fibre_whatever_the_settings(data):
+    ((spectrum, exposure),) = read(data / "spectra/sdss/spec-0266-51602-0031.fits", medium="air", frame="topocentric")
+    assert len(spectrum.flux) > 3000
+    steps = np.log10(spectrum.wavelength_angstrom) * 1e4
+    np.testing.assert_allclose(steps, np.round(steps), atol=0.01)
+    assert (exposure.frame, exposure.target.ra) == ("barycentric", 147.32107)
+
+
+def test_rvs_spectra_are_at_rest_and_several_may_share_a_file(data, tmp_path):
+    first, second = ((data / "spectra/gaia_rvs" / name).read_text() for name in ("HD176650.csv", "KOI-001.csv"))
+    (tmp_path / "both.csv").write_text(first + second.partition("\n")[2])
+    found = [
+        (exposure.target.source_id, exposure.target.release, exposure.frame)
+        for _, exposure in read(tmp_path / "both.csv")
+    ]
+    assert found == [(4268620287278693120, "dr3", "rest"), (2131314401800665344, "dr3", "rest")]
+    assert read(tmp_path / "both.csv", rvs_at_rest=False)[0][1].frame == "barycentric"
+
+
+@pytest.mark.parametrize(
+    ("cards", "settings", "cause"),
+    [
+        ({}, {"frame": "barycentric"}, "air or vacuum"),
+        ({}, {"medium": "air"}, "set spectra.frame"),
+        ({"SPECSYS": "TOPOCENT"}, TOLD, "no usable MJD"),
+        ({"SPECSYS": "LSRK"}, TOLD, "frame LSRK"),
+        ({"CUNIT1": "Hz"}, TOLD, "unit 'Hz'"),
+        ({"CTYPE1": "MULTISPE"}, TOLD, "neither linear nor logarithmic"),
+        ({"APNUM2": "2 2"}, TOLD, "several spectra"),
+        ({"GAIAID": 5.93217385544673e18}, TOLD, "digits have been lost"),
+    ],
+)
+def test_what_could_move_a_velocity_is_never_guessed(tmp_path, cards, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write_image(tmp_path / "star.fits", SPECTRUM, **cards), **settings)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 1000, 9000])
+def test_a_file_cut_short_is_named(tmp_path, kept_bytes):
+    path = write_image(tmp_path / "star.fits", SPECTRUM)
+    path.write_bytes(path.read_bytes()[:kept_bytes])
+    with pytest.raises(InputError, match=r"star\.fits"):
+        read(path, **TOLD)
+
+
+def test_a_one_row_table_of_arrays_drops_its_bad_pixels(tmp_path):
+    ivar = np.where(np.arange(2400) < 10, 0.0, 4.0)
+    table = fits.table_to_hdu(Table({"WAVE": [WAVELENGTH], "FLUX": [FLUX], "IVAR": [ivar]}))
+    fits.HDUList([fits.PrimaryHDU(header=fits.Header({"VACUUM": True, "HELIO": True})), table]).writeto(
+        tmp_path / "s.fits"
+    )
+    ((spectrum, _),) = read(tmp_path / "s.fits")
+    assert (len(spectrum.flux), set(spectrum.error)) == (2390, {0.5})
+
+
+def test_a_table_of_stars_is_no_spectrum(data, tmp_path):
+    assert read(data / "fast_stars/s5_hvs1_dr2.csv") == []
+    assert len(read(write_table(tmp_path / "star.csv", SPECTRUM), **TOLD)) == 1
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"MJD-AVG": 57666.875, "EXPTIME": 9000},
+        {"MJD-OBS": 57666.75, "EXPTIME": 21600},
+        {"JD": 2457667.375},
+        {"DATE-OBS": "2016-10-05T21:00:00"},
+        {"DATE-OBS": "2016-10-05", "UT": "20:30:00", "EXPTIME": 3600},
+    ],
+)
+def test_the_middle_of_the_exposure(header):
+    assert mid_exposure_mjd(header) == pytest.approx(57666.875, abs=1e-6)
+
+
+def test_the_target_in_a_header_or_a_file_name():
+    target = target_of({"RA": "22:54:51.68", "DEC": "-00:30:00"}, "Gaia_DR2_6513109241989477504_red.fits")
+    assert (target.source_id, target.release) == (6513109241989477504, "dr2")
+    assert (target.ra, target.dec) == pytest.approx((343.71533, -0.5))
+    assert target_of({}, "r20161005210000.fits").source_id is None

@@ -1,0 +1,150 @@
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from straystars.followup.spectrum import Spectrum
+from tests.followup.made_spectra import C_KMS, RVS_FILES, made_spectrum, write_image, write_table
+
+TOLD = {"VACUUM": True, "SPECSYS": "BARYCENT"}
+STARS = """source_id,ref_epoch,name,ra,dec,pmra,pmdec,phot_g_mean_mag
+1000000000000000128,2016,first,10,20,0,0,14
+1000000000000000256,2016,second,30,40,0,500,14
+1000000000000000384,2016,HD 3,50,60,0,0,14
+"""
+
+
+@pytest.fixture
+def spectra(straystars, tmp_path):
+    """Run the job on the folder `in`, and return its two tables and what it printed."""
+    (tmp_path / "in").mkdir()
+
+    def run(*settings, inputs=tmp_path / "in"):
+        options = [
+            word for setting in ("spectra.plots=false", "export.formats=[]", *settings) for word in ("--set", setting)
+        ]
+        ended = straystars("spectra", inputs, "-o", tmp_path / "out", *options)
+        assert ended.status == 0, ended.err
+        tables = (pd.read_parquet(tmp_path / f"out/{name}.parquet") for name in ("spectra", "followup"))
+        return *tables, ended.out
+
+    return run
+
+
+def test_real_spectra_at_rest_and_the_sdss_one_give_no_velocity(spectra, data, tmp_path):
+    each, stars, _ = spectra("spectra.plots=true", inputs=data / "spectra")
+    assert each["flags"].tolist() == ["spectrum_at_rest"] * 4 + ["no_credible_peak"]
+    assert (each.shift_kms[:4].abs() < 3).all()
+    assert each.shift_kms[4:].isna().all()
+    assert stars.spec_radial_velocity.isna().all()
+    assert all((tmp_path / "out" / plot).read_bytes().startswith(b"\x89PNG") for plot in each["plot"])
+
+
+def test_rvs_files_with_a_velocity_put_back(spectra, data, tmp_path):
+    shifts = (-1500, -420, 815, 1500)
+    for number, (name, shift) in enumerate(zip(RVS_FILES, shifts, strict=True)):
+        rows = pd.read_csv(data / "spectra/gaia_rvs" / name)
+        rows.assign(wavelength=rows.wavelength * (1 + shift / C_KMS)).to_csv(tmp_path / f"in/{number}.csv", index=False)
+    each, stars, _ = spectra()
+    np.testing.assert_allclose(stars.spec_radial_velocity, shifts, atol=3)
+    np.testing.assert_allclose(stars.spec_radial_velocity_error, np.hypot(each.shift_error_kms, 2.5))
+
+
+def test_air_and_the_earths_motion_are_each_removed_once(spectra, tmp_path):
+    # At the March equinox the Earth moves towards this place at 29.9 km/s.
+    when = {"RA": 270.0, "DEC": -23.44, "MJD_OBS": 61484.8}
+    seen = made_spectrum(700 - 29.97, snr=300)
+    in_air = Spectrum(seen.wavelength_angstrom / 1.0002747, seen.flux)
+    write_image(tmp_path / "in/raw.fits", in_air, **when)
+    write_image(tmp_path / "in/done.fits", made_spectrum(700, snr=300), **when, **TOLD)
+    write_image(tmp_path / "in/iraf.fits", made_spectrum(700, snr=300), **when, VACUUM=True, DOPCOR="-29.9 all")
+    each, _, _ = spectra("spectra.medium=air", "spectra.frame=topocentric", "spectra.site=la_palma")
+    np.testing.assert_allclose(each.spec_radial_velocity, 700, atol=1)
+    np.testing.assert_allclose(each.barycentric_correction_kms, [np.nan, np.nan, 29.9], atol=0.5)
+
+
+def test_spectra_find_their_stars_by_id_position_or_name(spectra, tmp_path):
+    (tmp_path / "in/stars.csv").write_text(STARS)
+    write_image(tmp_path / "in/1000000000000000128.fits", made_spectrum(100, snr=99), RA=10.02, DEC=20.0, **TOLD)
+    write_image(tmp_path / "in/a.fits", made_spectrum(200, snr=99), RA=30.0, DEC=40 - 8 / 3600, **TOLD)
+    write_image(tmp_path / "in/b.fits", made_spectrum(260, snr=99), RA=30.0, DEC=40.0, **TOLD)
+    write_table(tmp_path / "in/hd3.csv", made_spectrum(300, snr=99), medium="vacuum", specsys="BARYCENT")
+    write_image(tmp_path / "in/stray.fits", made_spectrum(400, snr=99), **TOLD)
+    _, stars, _ = spectra(f"spectra.stars={tmp_path / 'in/stars.csv'}")
+    assert stars.name.tolist() == ["first", "second", "HD 3", "stray"]
+    np.testing.assert_allclose(stars.spec_radial_velocity, [100, 230, 300, 400], atol=2)
+    assert stars["flags"].tolist() == ["", "rv_variable", "", "star_not_found"]
+    assert stars.spec_radial_velocity_error[1] > 40
+
+
+def test_standards_give_the_offset_and_scatter(spectra, tmp_path):
+    known, slips = [-40, 5, 22, 71, 13], [4, 12, 8, 2, 14]
+    for number, (velocity, slip) in enumerate(zip(known, slips, strict=True)):
+        write_image(tmp_path / f"in/std{number}.fits", made_spectrum(velocity + slip, snr=500), **TOLD)
+    write_image(tmp_path / "in/target.fits", made_spectrum(608, snr=500), **TOLD)
+    listed = pd.DataFrame({"file": [f"std{number}.fits" for number in range(5)], "radial_velocity": known})
+    listed.to_csv(tmp_path / "in/standards.csv", index=False)
+    _, stars, printed = spectra(f"spectra.standards={tmp_path / 'in/standards.csv'}")
+    assert stars.spec_radial_velocity.tolist() == pytest.approx([600], abs=0.3)
+    assert stars.spec_radial_velocity_error[0] == pytest.approx(np.std(slips, ddof=1) * 1.2**0.5, abs=0.3)
+    offset, scatter = re.search(r"Standards: 5, offset (\S+) .* scatter (\S+)", printed).groups()
+    assert (float(offset), float(scatter)) == pytest.approx((8, np.std(slips, ddof=1)), abs=0.3)
+
+
+def test_a_grid_gives_parameters_and_the_isochrones_a_distance(spectra, data, tmp_path):
+    (tmp_path / "grid").mkdir()
+    for teff, logg, mh in itertools.product((5500, 5750, 6000), (4.2, 4.4, 4.6), (-0.5, 0.0)):
+        template = made_spectrum(0, teff, logg, mh, step=0.1)
+        write_image(tmp_path / f"grid/{teff}_{logg}_{mh}.fits", template, TEFF=teff, LOGG=logg, FEH=mh, VACUUM=True)
+    (tmp_path / "in/stars.csv").write_text(STARS)
+    write_image(tmp_path / "in/first.fits", made_spectrum(500, 5750, 4.4, 0.0, snr=300), **TOLD)
+    write_image(tmp_path / "in/second.fits", made_spectrum(500, 6600, 4.4, 0.0, snr=300), **TOLD)
+    _, stars, _ = spectra(f"spectra.templates={tmp_path / 'grid'}", f"isochrones.files={data / 'isochrones/parsec'}")
+    sun, hotter = stars.itertuples()
+    assert (sun.teff, sun.logg, sun.mh, sun.spec_distance_pc_source) == (5750, 4.4, 0, "isochrones")
+    assert sun.spec_distance_pc == pytest.approx(10 ** ((14 - 0.13 - 4.67) / 5 + 1), rel=0.15)
+    assert sun.age_gyr + sun.age_gyr_error >= sun.isochrone_age_gyr_hi > 4.6
+    assert "template_grid_edge" in stars["flags"][1]
+    assert np.isnan([hotter.spec_distance_pc, hotter.age_gyr]).all()
+
+
+def test_a_table_of_parameters_and_periods_needs_no_spectra(spectra, data, tmp_path):
+    (tmp_path / "in/stars.csv").write_text(
+        "name,ra,dec,TEFF,LOGG,FE_H,phot_g_mean_mag,pf,w1mpro\n"
+        "giant,190,27,4700,2.5,-0.1,12,,\nwhite dwarf,191,27,25000,7.9,0,17,,\nunknown,192,27,-9999,-9999,-9999,12,,\n"
+        "RR Lyr,291.37,42.78,6500,2.6,-1.39,7.7,0.5668,6.47\nCepheid,193,27,,,,9,5.4,6\n"
+    )
+    _, stars, _ = spectra(f"isochrones.files={data / 'isochrones/parsec'}")
+    assert stars["flags"].tolist()[:2] + stars["flags"].tolist()[3:] == ["", "outside_isochrones", "not_rrab"]
+    np.testing.assert_allclose(stars.spec_distance_pc, [1850, np.nan, 250, np.nan], rtol=0.1)
+    assert stars.spec_distance_pc_source[2] == "RR Lyrae period"
+
+
+def test_masses_and_ages_agree_with_marchetti_2017(spectra, data):
+    path = data / "fast_stars/marchetti2017_tgas.csv"
+    _, stars, _ = spectra(f"isochrones.files={data / 'isochrones/parsec'}", inputs=path)
+    both = stars.merge(pd.read_csv(path).query("pipeline_flag == 0"), on="name", suffixes=("", "_paper"))
+    assert len(both) >= 10
+    assert np.mean(abs(both.mass_msun - both.mass) < 2 * both.mass_error + 0.05) >= 0.85
+    assert np.mean(abs(both.isochrone_age_gyr - both.age_gyr_paper) < 2 * both.age_gyr_error_paper + 0.5) >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("x,y\n1,2\n", "neither a spectrum"), ("ra,dec\n1,2\n", "hold no spectrum"), ("wavelength,flux\n", "no rows")],
+)
+def test_bad_input_is_one_sentence(straystars, tmp_path, content, cause):
+    (tmp_path / "bad.csv").write_text(content)
+    ended = straystars("spectra", tmp_path / "bad.csv", "-o", tmp_path / "out")
+    assert (ended.status, ended.err.count("\n")) == (2, 1)
+    assert cause in ended.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_blue_spectrum_is_flagged_and_drawn(spectra, tmp_path):
+    write_image(tmp_path / "in/$blue_{.fits", Spectrum(np.arange(3800.0, 5000), np.ones(1200)), **TOLD)
+    each, _, _ = spectra("spectra.plots=true")
+    assert each["flags"].tolist() == ["no_triplet"]
+    assert (tmp_path / "out" / each["plot"][0]).exists()
