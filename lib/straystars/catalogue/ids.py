@@ -11,7 +11,7 @@ from straystars.catalogue.values import first_mismatch, is_text, tidied, to_floa
 from straystars.errors import InputError
 from straystars.seeds import hash_ids
 
-GAIA_NAME = r"^(?i:gaia[ _]?e?dr\d)[ _]+"
+GAIA_NAME = r"^(?i:gaia[ _\xa0]?e?dr\d)[ _\xa0]+"
 
 _LOST_DIGITS = "has lost digits, as in a spreadsheet or a floating-point column; fetch the ids again as text or int64"
 _SPREADSHEET_DIGITS = 15

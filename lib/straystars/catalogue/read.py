@@ -45,7 +45,7 @@ def read_batches(file: InputFile, config: Config, columns: Collection[str] | Non
         for span, _ in table.spans(file.size_bytes):
             for batch in table.batches(names, span):
                 fields, arrays = zip(*(carried(batch, name, table.header) for name in names), strict=True)
-                yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+                yield pa.RecordBatch.from_arrays(list(arrays), schema=pa.schema(fields))
 
 
 def read_table(path: Input, config: Config, columns: Collection[str] | None = None) -> pa.Table:

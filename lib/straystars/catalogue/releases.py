@@ -109,7 +109,7 @@ def _release_told_by(name: str, value: object, of_header: str, known: Mapping[st
     elif name == "ref_epoch":
         found = [release for release in GAIA_RELEASES if known[release].epoch == value]
     else:
-        word = re.match(r"(?:gaia[ _]?)?(e?dr\d|mock$|unknown$)", str(value).strip().lower())
+        word = re.match(r"(?:gaia[\s_]?)?(e?dr\d|mock$|unknown$)", str(value).strip().lower())
         is_ours = word and (name == "release" or word[0].startswith("gaia"))
         found = [word[1]] if word and is_ours and word[1] in RELEASES else []
     if not found:

@@ -1,5 +1,6 @@
 """Joining rows from files that differ in their columns, and keeping each star once."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -46,10 +47,15 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     for schema in schemas:
         for field in schema:
             by_name.setdefault(field.name, []).append(field)
-    names = list(by_name)
+    names = [name for name, fields in by_name.items() if not all(map(_is_void, fields))]
     if "source_id" in by_name and "release" in by_name:
         names = [*(name for name in KNOWN_COLUMNS if name in by_name), *(n for n in names if n not in KNOWN_COLUMNS)]
     return pa.schema([_common_field(by_name[name]) for name in names])
+
+
+def _is_void(field: pa.Field) -> bool:
+    """A column with neither a name nor a value, as a separator at the end of each line makes."""
+    return field.type == pa.null() and bool(re.fullmatch(r"column_\d+", field.name))
 
 
 def _common_field(fields: list[pa.Field]) -> pa.Field:

@@ -17,6 +17,7 @@ from straystars.storage import Location
 
 _NEXT_VIZIER_TABLE = re.compile(rb"^#(?:Table|RESOURCE)", re.MULTILINE)
 _BLANK_ROW = re.compile(rb'(?:^|(?<=\r))(?:[ \t,;|]|"")+(?:\r\n?|\n|\Z)', re.MULTILINE)
+_TOTAL_ROW = re.compile(rb'\n"?(Total|Sum|Mean|Average)"?[,;\t].*\s*\Z', re.IGNORECASE)
 _ALIGNED_CELL = re.compile(rb'"[^"]*"|\S+')
 _MOST_LINES_IN_A_CELL = 1000
 
@@ -65,6 +66,8 @@ class TextFile:
     def _parse(self, block: bytes, names: Sequence[str]) -> pa.Table:
         if self._layout.delimiter == ALIGNED:
             block = b"\n".join(b" ".join(_ALIGNED_CELL.findall(line)) for line in block.splitlines())
+        if total := _TOTAL_ROW.search(block[-10_000:]):
+            raise InputError(f"its last row, '{total[1].decode()}', is no star; remove it.")
         table = self._parse_cells(block, names)
         could_hold_blank_rows = all(column.null_count for column in table.columns) or len(block) < MEGABYTE
         if could_hold_blank_rows and _BLANK_ROW.search(block):

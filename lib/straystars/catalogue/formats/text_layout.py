@@ -21,7 +21,7 @@ _SAMPLE_LINES = 30
 _LONGEST_LINE_BYTES = 1 << 24
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,])?\d*|([.,])\d+)([eE][-+]?\d+)?")
 _RULE = re.compile(r"[-=\s;,|]*---[-=\s;,|]*")
-_UNIT = re.compile(r"[\[(]?(deg|degrees?|rad|[mu]as|arcsec|(mas|arcsec) ?/ ?yr|k?m ?/ ?s|mag|k?pc)[\])]?", re.I)
+_UNIT = re.compile(r"[\[(]?(deg|degrees?|rad|[mu]as|arcsec|(mas|arcsec) ?/ ?yr|k?m ?/ ?s|mag|k?pc)[\])]?|\[.*]", re.I)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _header_row(lines: list[str]) -> tuple[int, str] | None:
 def _is_units_row(below: list[str], delimiter: str) -> bool:
     cells = _cells(below[0], delimiter)
     is_ruled = len(below) > 1 and _RULE.fullmatch(below[1])
-    return not any(map(_NUMBER.fullmatch, cells)) and bool(is_ruled or any(map(_UNIT.fullmatch, cells)))
+    is_blank = all(cell.strip("-[]()") == "" for cell in cells)
+    return not any(map(_NUMBER.fullmatch, cells)) and bool(is_ruled or is_blank or any(map(_UNIT.fullmatch, cells)))
 
 
 def _has_decimal_commas(lines: list[str], delimiter: str) -> bool:

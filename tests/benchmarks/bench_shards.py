@@ -1,0 +1,120 @@
+"""`scan` on gzipped 152-column shards beside Spark's own CSV reader, and how its time and memory grow with the rows.
+
+The shards stand in for ESA's: real DR3 rows, repeated under new ids, in ESA's layout and of about its size. The peer
+is given the schema, parses only the columns that `scan` reads, and neither corrects, scores nor writes anything.
+Both sides are warm, and have one shard a core.
+
+    python -m tests.benchmarks.bench_shards [ROWS_PER_SHARD]
+"""
+
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from isal import igzip
+
+from straystars.catalogue.read import read_table
+from straystars.catalogue.splits import plan_splits
+from straystars.catalogue.tables import concatenate
+from straystars.classify.models import read_models
+from straystars.config import Config
+from straystars.engines.jvm import find_java
+from straystars.engines.spark import spark_scope
+from straystars.stages import scan
+from straystars.stages.scan_split import scan_split, scanned_columns
+from straystars.storage import locate
+from straystars.store.output import open_output
+from straystars.store.parts import Part
+from tests.benchmarks.peers import print_ratio, seconds
+from tests.catalogue.samples import shard_header, shard_lines
+from tests.conftest import REAL_DATA
+
+
+def real_rows():
+    """3,390 rows of gaia_source: a random thousand from the whole sky, and an uncut cone."""
+    sky = read_table(REAL_DATA / "gaia/all_sky/gdr3_sm.fits", Config())
+    cone = read_table(REAL_DATA / "gaia/dr3_cone", Config())
+    cone = cone.rename_columns([name.lower() for name in cone.schema.names]).select(sky.schema.names)
+    return concatenate([sky, cone])
+
+
+def write_shards(folder, table, count, rows):
+    folder.mkdir()
+    # The first three cells are solution_id, designation and source_id.
+    tails = [line.split(b",", 3)[3] for line in shard_lines(table)]
+    tails = [tails[index] for index in np.random.default_rng(0).permutation(len(tails))]
+    for shard in range(count):
+        with igzip.open(folder / f"GaiaSource_{shard:06d}.csv.gz", "wb", compresslevel=2) as stream:
+            stream.write(shard_header(table))
+            for first in range(0, rows, len(tails)):
+                ids = (2**61 + 128 * np.arange(first, min(first + len(tails), rows)) + (shard << 40)).tolist()
+                lines = (
+                    b'1636148068921376768,"Gaia DR3 %d",%d,%s\n' % (i, i, t) for i, t in zip(ids, tails, strict=False)
+                )
+                stream.write(b"".join(lines))
+
+
+def ours(shards):
+    with tempfile.TemporaryDirectory() as output, open_output(output, "scan", Config()) as opened:
+        scan.run([str(shards)], None, opened, Config())
+
+
+def stock_seconds(small, large, schema, columns, slots):
+    """The peer has a JVM of its own, since ours is tuned to start quickly and would slow it down."""
+    from pyspark.sql import SparkSession
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ.setdefault("JAVA_HOME", str(Path(find_java()).resolve().parents[1]))
+    options = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
+    with SparkSession.builder.master(f"local[{slots}]").config(map=options).getOrCreate() as session:
+
+        def read(shards):
+            stars = session.read.csv(str(shards), from_arrow_schema(schema), header=True, comment="#", nullValue="null")
+            stars.select(*columns).write.format("noop").mode("overwrite").save()
+
+        seconds(lambda: read(small), 3)
+        return seconds(lambda: read(large))
+
+
+def peak_megabytes(shards):
+    """Scan one shard as a task does, and return the most memory that this process has held."""
+    split = plan_splits([shards], Config())[0]
+    with tempfile.TemporaryDirectory() as part:
+        scan_split(read_models(None, Config()), Config(), split, Part(locate(part, Config().storage)))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main(rows=500_000):
+    # Started first, since a child's peak memory begins at its parent's size.
+    peer, *tasks = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(3))
+    for started in [worker.submit(os.getpid) for worker in (peer, *tasks)]:
+        started.result()
+    table = real_rows()
+    columns = [name for name in scanned_columns(read_models(None, Config()).load()) if name in table.schema.names]
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = Path(scratch) / "small", Path(scratch) / "large"
+        with spark_scope(Config()) as spark:
+            slots = spark.slots
+            write_shards(small, table, slots, rows // 10)
+            write_shards(large, table, slots, rows)
+            ours(small)
+            small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large))
+        their_seconds = peer.submit(stock_seconds, small, large, table.schema, columns, slots).result()
+        peaks = [task.submit(peak_megabytes, shards) for task, shards in zip(tasks, (small, large), strict=True)]
+        small_peak, large_peak = (peak.result() for peak in peaks)
+    work, total = f"`scan`, gzipped 152-column shards, {slots} cores", rows * slots
+    print_ratio(work, "rows/s", total / large_seconds, "Spark's CSV reader", total / their_seconds)
+    print(
+        f"Ten times the rows takes {large_seconds / small_seconds:.1f} times as long ({small_seconds:.2f} s, "
+        f"{large_seconds:.2f} s). A task's peak memory goes from {small_peak:.0f} MB to {large_peak:.0f} MB."
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
