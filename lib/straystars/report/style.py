@@ -5,10 +5,21 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE = "#20242b", "#6b7280", "#c9cdd3"
+
+VERDICT_LOOKS = {  # colour and marker: either tells the verdicts apart
+    "hvs": (VERMILION, "*"),
+    "hvs_candidate": (ORANGE, "D"),
+    "unbound_other": (PURPLE, "p"),
+    "bound_hvs": (BLUE, "s"),
+    "fast_bound": (GREEN, "v"),
+    "uncertain": (GREY, "o"),
+    "ordinary": (SKY, "h"),
+}
 
 _SETTINGS: dict[Any, Any] = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],  # both come with matplotlib
@@ -47,6 +58,18 @@ def new_figure(width_in: float, height_in: float, layout: Literal["constrained"]
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width_in, height_in), layout=layout)
+
+
+def plain_log_axis(axes: "Axes", which: Literal["x", "y"]) -> None:
+    """Make an axis logarithmic, with labels such as 0.5 and 20. Set its limits first."""
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    axis = getattr(axes, f"{which}axis")
+    low, high = sorted(axis.get_view_interval())
+    axes.set(**{f"{which}scale": "log"})
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,)))
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def saved(figure: "Figure", kind: Literal["svg", "pdf"]) -> bytes:

@@ -1,0 +1,122 @@
+"""The values in a page's tables, and the same tables as LaTeX."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from straystars.report.words import MISSING, decimals_for, figures, fixed, is_known, shortened
+
+Row = Mapping[str, Any]
+
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[*"},  # after \\, these would be read as its options
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
+    "<": "$<$", ">": "$>$", "≥": r"$\geq$", "±": r"$\pm$", "²": "$^2$", "χ": r"$\chi$", MISSING: "--",
+    "\N{MINUS SIGN}": "$-$",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Plain text, perhaps with upper and lower errors. `key` is what it sorts by; without one it sorts last."""
+
+    text: str
+    key: float | str | None = None
+    above: str = ""
+    below: str = ""
+    link: str = ""
+    verdict: str = ""  # it is drawn in this verdict's colour
+
+    @property
+    def latex(self) -> str:
+        errors = f"$^{{+{self.above}}}_{{-{self.below}}}$" if self.above else ""
+        return latex_text(self.text) + errors
+
+    def __str__(self) -> str:
+        return f"{self.text} (+{self.above}, -{self.below})" if self.above else self.text
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A table's column. `cell` makes its cell from a row."""
+
+    title: str
+    cell: Callable[[Row], Cell]
+    unit: str = ""
+    is_number: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    """One with a `name` can be sorted, filtered and saved, and is also written as NAME.tex."""
+
+    headings: Sequence[Heading]
+    cells: Sequence[Sequence[Cell]]
+    note: str = ""
+    name: str = ""
+
+    @classmethod
+    def of(cls, headings: Sequence[Heading], rows: Sequence[Row], note: str = "", name: str = "") -> "Table":
+        return cls(headings, [[heading.cell(row) for heading in headings] for row in rows], note, name)
+
+    def ranks(self) -> list[dict[Any, int]]:
+        """For each column, each key's place in order. The page sorts by these, since JavaScript would round ids."""
+        columns = [{row[index].key for row in self.cells} - {None} for index in range(len(self.headings))]
+        return [{key: rank for rank, key in enumerate(sorted(keys))} for keys in columns]  # type: ignore[type-var]
+
+    def latex_parts(self) -> tuple[str, list[str], str]:
+        """A `tabular` that needs no package: its head, its rows and its foot."""
+        alignment = "".join("r" if heading.is_number else "l" for heading in self.headings)
+        titles = _latex_row([latex_text(heading.title) for heading in self.headings])
+        units = _latex_row([latex_text(heading.unit and f"({heading.unit})") for heading in self.headings])
+        head = f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{titles}{units}\\hline\n"
+        return head, [_latex_row([cell.latex for cell in row]) for row in self.cells], "\\hline\n\\end{tabular}\n"
+
+    def latex(self) -> str:
+        head, rows, foot = self.latex_parts()
+        return "".join([head, *rows, foot])
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"(?s).", lambda match: _LATEX.get(match[0], match[0]), text)
+
+
+def text_cell(text: str | None) -> Cell:
+    return Cell(shortened(text), text.casefold()) if text else Cell(MISSING)
+
+
+def number_cell(value: float | None, spell: Callable[[float], str] = figures) -> Cell:
+    return Cell(_signed(spell(value)), value) if value is not None and is_known(value) else Cell(MISSING)
+
+
+def interval_cell(row: Row, name: str, is_lower_bound: bool = False) -> Cell:
+    """A median and its distances from `_hi` and `_lo`."""
+    return spread_cell(row.get(name), row.get(f"{name}_lo"), row.get(f"{name}_hi"), is_lower_bound)
+
+
+def spread_cell(middle: Any, low: Any, high: Any, is_lower_bound: bool = False) -> Cell:
+    """The larger error gets two significant figures, and the other numbers as many decimals."""
+    if not all(map(is_known, (middle, low, high))) or low == high:
+        return number_cell(middle, lambda value: "≥" * is_lower_bound + figures(value))
+    decimals = min(decimals_for(max(high - middle, middle - low), 2), 6)
+    text = "≥" * is_lower_bound + _signed(fixed(middle, decimals))
+    return Cell(text, middle, fixed(high - middle, decimals), fixed(middle - low, decimals))
+
+
+def error_cell(row: Row, name: str) -> Cell:
+    """A value and its `_error`."""
+    value, error = row.get(name), row.get(f"{name}_error")
+    if value is None or error is None or not (is_known(value) and is_known(error) and error > 0):
+        return number_cell(value)
+    decimals = min(decimals_for(error, 2), 6)
+    return Cell(f"{_signed(fixed(value, decimals))} ± {fixed(error, decimals)}", value)
+
+
+def _signed(number: str) -> str:
+    return number.replace("-", "\N{MINUS SIGN}")
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + " \\\\\n"

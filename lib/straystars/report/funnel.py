@@ -1,0 +1,32 @@
+"""`funnel.json` in words."""
+
+from typing import Any
+
+from straystars.report.page import Funnel, Stage
+
+FATES = {  # the rows that a step leaves, and why it drops the others
+    "unusable": ("Usable", "lack a position, parallax, proper motion or error, or hold an impossible one"),
+    "no_model": ("Scored", "lack a column that every model needs"),
+    "sample_cuts": ("Within the model's sample", "fail its cuts in parallax error, magnitude or colour"),
+    "gate": ("Past the gate", "are plainly ordinary after the model's first trees"),
+    "threshold": ("Above the threshold", "score too low in the full model"),
+    "network_output": ("Chosen by the network", "have an output below network.boundary"),
+    "parallax_error": ("With a usable parallax", "have a relative error above network.relative_parallax_error"),
+    "network_draws": ("Chosen despite their errors", "fall below network.confidence over draws of the astrometry"),
+    "known_system": ("Field stars", "are quasars, or members of a cluster or a satellite galaxy"),
+    "repeat": ("Each star once", "repeat another row's star"),
+    "cap": ("Within the cap", "score below the best scan.shortlist_size"),
+}
+
+
+def funnels(counts: dict[str, Any]) -> list[Funnel]:
+    """A step that dropped no row is left out."""
+    found = []
+    for key, title, last in (("shortlist", "Fast stars", "Shortlisted"), ("halo", "Halo stars", "In the halo table")):
+        stages = [Stage("Rows read", counts["input_rows"])]
+        for fate, rows in counts[key]["dropped"].items():
+            if rows:
+                kept, why = FATES.get(fate, (f"Past {fate}", "are dropped"))
+                stages.append(Stage(kept, stages[-1].left - rows, f"Less {rows:,} that {why}"))
+        found.append(Funnel(title, [*stages, Stage(last, counts[key]["kept"])]))
+    return found

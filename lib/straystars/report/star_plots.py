@@ -1,0 +1,95 @@
+"""The pictures on one star's card. They show the very draws behind its row of `candidates.parquet`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from straystars.galaxy.escape import escape_speed_kms
+from straystars.infer.one_star import StarPosterior
+from straystars.infer.regions import ONE_SIGMA, TWO_SIGMA
+from straystars.report.cells import Row
+from straystars.report.page import Plot
+from straystars.report.style import BLUE, GREY, INK, VERMILION, new_figure
+from straystars.report.words import figures, is_known
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CROSSINGS, _ORBITS = 512, 16
+_DOTS = 200
+_SHORTEST_PATH_MYR = 3.0
+
+
+def star_plot(posterior: StarPosterior, row: Row) -> Plot:
+    figure = new_figure(10.5, 2.75, None)
+    margins = {"left": 0.02, "right": 0.99, "bottom": 0.17, "top": 0.9, "wspace": 0.3}
+    panels = figure.subplots(1, 2 if posterior.star.radial_velocity is None else 4, gridspec_kw=margins)
+    draws = posterior.draws()
+    is_radial = is_known(row["ejection_chi2"]) and row["ejection_chi2"] < posterior.config.verdict.radial_chi2
+    needed = row["ejection_distance_kpc"] if is_radial else None
+    _histogram(panels[0], draws.distance_kpc, "Distance posterior", "distance (kpc)", needed)
+    caption = "The darker part runs from the 16th to the 84th percentile. "
+    caption += "The red line is the distance that an origin at the centre needs. " * is_radial
+    if posterior.star.radial_velocity is None:
+        escape = float(escape_speed_kms(np.median(draws.radius_kpc)))
+        _histogram(panels[1], draws.speed_kms, "Least speed", "Galactocentric speed (km/s)", escape)
+        caption += "On the right, the red line is the escape speed. Without a radial velocity there is no orbit."
+    else:
+        caption += _crossings(panels[1], posterior) + _orbits(panels[2], panels[3], posterior, row)
+    for axes in panels:
+        axes.locator_params(nbins=4)
+    return Plot(f"star_{row['release']}_{row['source_id']}", "Distance and origin", figure, caption)
+
+
+def _histogram(axes: "Axes", values: np.ndarray, title: str, label: str, marked: float | None) -> None:
+    first, low, high, last = np.percentile(values, [0.05, 15.87, 84.13, 99.5])
+    counts, edges = np.histogram(values, 48, (first, last))
+    middles = (edges[1:] + edges[:-1]) / 2
+    for shown in (counts, counts * ((middles >= low) & (middles <= high))):
+        axes.stairs(shown, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0)
+    axes.stairs(counts, edges, color=BLUE, linewidth=0.9)
+    if marked is not None:
+        axes.axvline(marked, color=VERMILION, linewidth=1.2)
+    axes.set(title=title, xlabel=label, yticks=[])
+    axes.spines["left"].set_visible(False)
+
+
+def _crossings(axes: "Axes", posterior: StarPosterior) -> str:
+    points, regions = posterior.crossings(_CROSSINGS)
+    axes.plot(*points[:_DOTS].T, ".", color=BLUE, markersize=2, markeredgewidth=0, alpha=0.5)
+    if regions is not None:
+        levels = sorted({regions.level(TWO_SIGMA), regions.level(ONE_SIGMA)})
+        axes.contour(*regions.grid_kpc, regions.density, levels, colors=BLUE, linewidths=[0.5, 1.1])
+    middle = np.percentile(points, [3, 97], axis=0) if len(points) else points
+    _frame(axes, posterior, "Last disc crossing", middle, 1)
+    if not len(points):
+        return "No orbit has crossed the disc within the traceback time. "
+    return f"{len(points)} of {_CROSSINGS} orbits crossed the disc; contours hold 68% and 95% of them. "
+
+
+def _orbits(above: "Axes", side: "Axes", posterior: StarPosterior, row: Row) -> str:
+    time_myr = row["flight_time_myr"] if is_known(row["flight_time_myr"]) else min(100, row["traceback_myr"])
+    time_myr = min(max(1.15 * time_myr, _SHORTEST_PATH_MYR), row["traceback_myr"])
+    paths = posterior.paths(_ORBITS, time_myr, 120).position_kpc
+    for axes, title, up in ((above, "Orbits from above", 1), (side, "Orbits from the side", 2)):
+        plane = paths[..., [0, up]]
+        axes.plot(*plane.T, color=BLUE, linewidth=0.6, alpha=0.5)
+        axes.plot(*plane[:, 0].T, "o", color=BLUE, markersize=2)
+        _frame(axes, posterior, title, plane.reshape(-1, 2), up)
+    side.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+    return (
+        f"{_ORBITS} orbits run back {figures(time_myr, 2)} Myr from the dots, in the "
+        f"{posterior.config.traceback.potentials[0]} potential. The cross is the Galactic centre and ⊙ the Sun."
+    )
+
+
+def _frame(axes: "Axes", posterior: StarPosterior, title: str, points_kpc: np.ndarray, up: int) -> None:
+    """A square that holds these points, the centre and the Sun."""
+    sun = posterior.star.sightline.sun_kpc[[0, up]]
+    axes.plot(0, 0, "+", color=VERMILION, markersize=9, markeredgewidth=1.2)
+    axes.plot(*sun, "o", color=INK, fillstyle="none", markersize=6, markeredgewidth=0.7)
+    axes.plot(*sun, ".", color=INK, markersize=1.5)
+    held = np.vstack([points_kpc, sun, [0, 0]])
+    low, high = np.nanmin(held, axis=0), np.nanmax(held, axis=0)
+    across, upward = (low + high)[:, None] / 2 + 0.58 * np.max(high - low) * np.array([-1, 1])
+    axes.set(title=title, xlabel="x (kpc)", ylabel=f"{'xyz'[up]} (kpc)", xlim=across, ylim=upward, aspect="equal")

@@ -1,0 +1,181 @@
+"""Each star of a search, as a row of the table and as a card."""
+
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import urlencode
+
+import pyarrow as pa
+
+from straystars.catalogue.releases import GAIA_RELEASES, profiles
+from straystars.config import Config
+from straystars.infer.flags import SPEED_LOWER_BOUND
+from straystars.infer.one_star import posterior_of
+from straystars.infer.verdicts import VERDICTS
+from straystars.report.cells import Cell, Heading, Row, Table, error_cell, interval_cell, number_cell, text_cell
+from straystars.report.page import Card
+from straystars.report.reasons import reason_of
+from straystars.report.star_plots import star_plot
+from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened
+
+Fact = tuple[str, Cell, str]
+
+_LEAST_GAIA_ID = 2**32  # a smaller number is the user's own
+_SIMBAD, _ARCHIVE = "https://simbad.cds.unistra.fr/simbad", "https://gea.esac.esa.int/tap-server/tap/sync"
+_KMS = "km/s"
+_TABLE_INPUTS = (
+    "source_id", "name", "population", "phot_g_mean_mag", "p_hvs", "flags", "verdict", "distance_kpc", "v_gc_kms",
+    "p_unbound", "r_peri_kpc", "ejection_chi2", "parallax", "pmra", "pmdec", "radial_velocity",
+)  # fmt: skip
+
+
+def star_table(stars: pa.Table, is_characterised: bool, cards: int, most_rows: int) -> Table:
+    rows = [row | {"place": place} for place, row in enumerate(_shown(stars[:most_rows]).to_pylist(), 1)]
+
+    def place(row: Row) -> Cell:
+        return Cell(str(row["place"]), row["place"], link=f"#star-{row['place']}" * (row["place"] <= cards))
+
+    optional = {
+        "name": Heading("Name", lambda row: text_cell(row["name"]), is_number=False),
+        "population": Heading("Truly", lambda row: text_cell(row["population"]), is_number=False),
+        "phot_g_mean_mag": Heading("G", lambda row: number_cell(row["phot_g_mean_mag"], "{:.1f}".format), "mag"),
+        "p_hvs": Heading("Score", lambda row: number_cell(row["p_hvs"], partial(figures, digits=2)), "p_hvs"),
+    }
+    headings = [
+        Heading("No.", place),
+        Heading("Source id", lambda row: Cell(str(row["source_id"]), row["source_id"]), is_number=False),
+        *(heading for name, heading in optional.items() if any(row.get(name) is not None for row in rows)),
+        *(_RESULTS if is_characterised else _MEASUREMENTS),
+        Heading("Flags", lambda row: Cell(", ".join(flags_of(row)), row["flags"] or None), is_number=False),
+    ]
+    note = "Click a heading to sort. The LaTeX copy holds the rows that are shown, in their order."
+    if is_characterised:
+        note += " Errors reach the 16th and 84th percentiles, and ≥ marks a star with no radial velocity."
+    if len(rows) < len(stars):
+        note += f" These are the first {len(rows):,} of {len(stars):,} stars; the Parquet file has them all."
+    return Table.of(headings, rows, note, "candidates" if is_characterised else "shortlist")
+
+
+def star_card(candidates: pa.Table, index: int, config: Config) -> Card:
+    (row,), posterior = candidates.slice(index, 1).to_pylist(), posterior_of(candidates, index, config)
+    about = [
+        shortened(row.get("name") or ""),
+        f"RA {fixed(row['ra'], 5)}°, Dec {fixed(row['dec'], 5)}°",
+        f"G = {fixed(row['phot_g_mean_mag'], 2)}" if is_known(row.get("phot_g_mean_mag")) else "",
+        f"score {figures(row['p_hvs'], 2)}" if is_known(row.get("p_hvs")) else "",
+        f"simulated as {shortened(row['population'])}" if row.get("population") else "",
+    ]
+    return Card(
+        number=index + 1,
+        title=designation(row),
+        subtitle=" · ".join(filter(None, about)),
+        verdict=row["verdict"],
+        reason=row["verdict_reason"],
+        settled_by=row["settled_by"],
+        flags=flags_of(row),
+        facts=facts_of(row, config),
+        links=links_of(row, config),
+        plot=star_plot(posterior, row) if posterior else None,
+    )
+
+
+def designation(row: Row) -> str:
+    catalogue = f"Gaia {row['release'].upper()}" if _is_gaia_source(row) else "Star"
+    return f"{'Mock' if row['release'] == 'mock' else catalogue} {row['source_id']}"
+
+
+def flags_of(row: Row) -> dict[str, str]:
+    """The star's flags, each with its reason."""
+    names = filter(None, (row.get("flags") or "").split(","))
+    return {shortened(name): reason_of(name) for name in list(names)[:12]}
+
+
+def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
+    """A characterised star's numbers, in groups. Those that it lacks are left out."""
+    is_radial = is_known(row["ejection_chi2"]) and row["ejection_chi2"] < config.verdict.radial_chi2
+    velocity = "spec_radial_velocity" if is_known(row.get("spec_radial_velocity")) else "radial_velocity"
+    solution = [
+        ("Distance needed", error_cell(row, "ejection_distance_kpc"), "kpc"),
+        ("Speed needed", error_cell(row, "ejection_v_gc_kms"), _KMS),
+        ("Radial velocity needed", error_cell(row, "ejection_radial_velocity_kms"), _KMS),
+        ("Flight time", number_cell(row["ejection_flight_time_myr"]), "Myr"),
+    ]
+    groups = {
+        "Now": [
+            ("Parallax", error_cell(row, "parallax"), "mas"),
+            ("Radial velocity", error_cell(row, velocity), _KMS),
+            ("Distance" + ", from the prior" * (not row["distance_measured"]), _distance(row), "kpc"),
+            ("Galactocentric speed", _speed(row), _KMS),
+            ("Probability of being unbound", _unbound(row), ""),
+        ],
+        "Traced back": [
+            ("Last pericentre", interval_cell(row, "r_peri_kpc"), "kpc"),
+            ("Time since then", interval_cell(row, "flight_time_myr"), "Myr"),
+            (f"Probability within {config.verdict.pinned_kpc:g} kpc", number_cell(row["p_pinned"], probability), ""),
+            ("Radius of last disc crossing", interval_cell(row, "r_cross_kpc"), "kpc"),
+            ("Time since that", interval_cell(row, "cross_time_myr"), "Myr"),
+        ],
+        "If it came straight from the centre": [("Misfit, χ²", _misfit(row), ""), *(solution if is_radial else [])],
+    }
+    return {title: [fact for fact in facts if fact[1].text != MISSING] for title, facts in groups.items()}
+
+
+def links_of(row: Row, config: Config) -> dict[str, str]:
+    """Addresses that are built from numbers and release names alone. A mock star has none."""
+    if _is_gaia_source(row):
+        release = "DR3" if row["release"] == "edr3" else row["release"].upper()  # the two share their ids
+        query = f"SELECT * FROM {profiles(config)[row['release']].tables[0]} WHERE source_id = {row['source_id']:d}"
+        name = urlencode({"Ident": f"Gaia {release} {row['source_id']:d}"})
+        request = urlencode({"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "csv", "QUERY": query})
+        return {"SIMBAD": f"{_SIMBAD}/sim-id?{name}", "Gaia archive": f"{_ARCHIVE}?{request}"}
+    if row["release"] == "mock" or not (is_known(row["ra"]) and is_known(row["dec"])):
+        return {}
+    cone = urlencode({"Coord": f"{row['ra'] % 360:.6f} {row['dec']:+.6f}", "Radius": 10, "Radius.unit": "arcsec"})
+    return {"SIMBAD": f"{_SIMBAD}/sim-coo?{cone}"}
+
+
+def _shown(stars: pa.Table) -> pa.Table:
+    """The columns that the table can show, since a Gaia row has some 150 others."""
+    return stars.select([name for name in stars.schema.names if name.startswith(_TABLE_INPUTS)])
+
+
+def _is_gaia_source(row: Row) -> bool:
+    return row["release"] in GAIA_RELEASES and row["source_id"] >= _LEAST_GAIA_ID
+
+
+def _distance(row: Row) -> Cell:
+    return interval_cell(row, "distance_kpc")
+
+
+def _speed(row: Row) -> Cell:
+    return interval_cell(row, "v_gc_kms", SPEED_LOWER_BOUND in flags_of(row))
+
+
+def _unbound(row: Row) -> Cell:
+    if SPEED_LOWER_BOUND in flags_of(row):
+        return number_cell(row["p_unbound"], lambda value: f"≥{min(value, 0.99):.2f}")
+    return number_cell(row["p_unbound"], probability)
+
+
+def _misfit(row: Row) -> Cell:
+    return number_cell(row["ejection_chi2"], lambda value: fixed(value, int(value < 100)))
+
+
+def _verdict(row: Row) -> Cell:
+    return Cell(row["verdict"], list(VERDICTS).index(row["verdict"]), verdict=row["verdict"])
+
+
+_RESULTS: Sequence[Heading] = (
+    Heading("Verdict", _verdict, is_number=False),
+    Heading("Distance", _distance, "kpc"),
+    Heading("Speed", _speed, _KMS),
+    Heading("P(unbound)", _unbound),
+    Heading("Pericentre", partial(interval_cell, name="r_peri_kpc"), "kpc"),
+    Heading("Radial χ²", _misfit),
+)
+
+_MEASUREMENTS: Sequence[Heading] = (
+    Heading("Parallax", partial(error_cell, name="parallax"), "mas"),
+    Heading("pmra", partial(error_cell, name="pmra"), "mas/yr"),
+    Heading("pmdec", partial(error_cell, name="pmdec"), "mas/yr"),
+    Heading("Radial velocity", partial(error_cell, name="radial_velocity"), _KMS),
+)

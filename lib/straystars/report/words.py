@@ -1,0 +1,51 @@
+"""Numbers and lists as a sentence or a table cell gives them."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "\N{EM DASH}"
+_LONGEST_TEXT = 60
+
+
+def is_known(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def counted(count: float, one: str, many: str | None = None) -> str:
+    """ "1 star", "2,000 stars"."""
+    return f"{count:,.0f} {one if count == 1 else many or f'{one}s'}"
+
+
+def listed(words: Iterable[str]) -> str:
+    """ "a", "a and b", "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def fixed(value: float | None, decimals: int = 0) -> str:
+    return f"{value:z.{decimals}f}" if is_known(value) else MISSING
+
+
+def figures(value: float | None, digits: int = 3) -> str:
+    """So many significant figures, and every digit before the point."""
+    if value is None or not is_known(value):
+        return MISSING
+    return f"{value:.{digits - 1}e}" if 0 < abs(value) < 1e-4 else fixed(value, decimals_for(value, digits))
+
+
+def decimals_for(size: float, digits: int) -> int:
+    """The decimals that show a number of this size to so many significant figures."""
+    return max(digits - 1 - math.floor(math.log10(abs(float(f"{size:.{digits - 1}e}")))), 0) if size else 0
+
+
+def probability(value: float | None) -> str:
+    """It is never rounded to a certainty."""
+    if value is None or not is_known(value):
+        return MISSING
+    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
+
+
+def shortened(text: str) -> str:
+    """A user's text on one line of bounded length."""
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return line if len(line) <= _LONGEST_TEXT else f"{line[: _LONGEST_TEXT - 1]}\N{HORIZONTAL ELLIPSIS}"
