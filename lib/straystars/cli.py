@@ -13,7 +13,8 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from straystars import __version__
-from straystars.errors import InputError, TransientError
+from straystars.faults import failure_of
+from straystars.stopping import stoppable_job
 
 Argument = tuple[str, dict[str, Any]]
 
@@ -65,17 +66,15 @@ JOBS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one job. Exit status: 0 done, 2 bad input, 75 a fault worth retrying, 130 or 143 stopped."""
     parsed = vars(_parser().parse_args(arguments))
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so the JVM is stopped
     try:
-        print("\n".join(_run(**parsed)))
-    except (InputError, TransientError) as error:
-        return _fail(str(error), error.exit_status)
-    except PermissionError as error:
-        return _fail(str(error), InputError.exit_status)
-    except OSError as error:
-        return _fail(str(error), TransientError.exit_status)
-    except KeyboardInterrupt:
-        return _fail("Interrupted; the same command resumes.", 128 + signal.SIGINT)
+        with stoppable_job():
+            print("\n".join(_run(**parsed)), flush=True)
+    except KeyboardInterrupt as stop:
+        return _fail("Interrupted; the same command resumes.", getattr(stop, "exit_status", 128 + signal.SIGINT))
+    except Exception as error:
+        if (failure := failure_of(error)) is None:
+            raise
+        return _fail(str(failure), failure.exit_status)
     return 0
 
 
@@ -90,7 +89,7 @@ def _run(job: str, output: str | None, config_file: str | None, settings: list[s
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"straystars: {' '.join(message.split())}", file=sys.stderr)
+    print(f"straystars: {message}", file=sys.stderr)
     return status
 
 

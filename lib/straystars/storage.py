@@ -4,10 +4,12 @@ import json
 import os
 import posixpath
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.fs as pafs
@@ -16,6 +18,17 @@ import pyarrow.parquet as pq
 from straystars.config.engines import Storage
 from straystars.errors import InputError
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+TABLE_FORMAT_KEY = b"straystars_format_version"  # in the footer of every Parquet file that we write
+TABLE_FORMAT_VERSION = 1
+
+_DRAFT = ".draft"
+_REQUESTS_AT_ONCE = 16
+_CONNECT_SECONDS = 10
+_SILENT_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class Location:
@@ -23,9 +36,10 @@ class Location:
 
     filesystem: pafs.FileSystem
     path: str
+    anchor: str | None = field(default=None, compare=False)  # a file that whoever writes here must be able to see
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(self.filesystem, posixpath.join(self.path, name))
+        return replace(self, path=posixpath.join(self.path, name))
 
     def __str__(self) -> str:
         return self.path if self.is_local else f"s3://{self.path}"
@@ -43,7 +57,7 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        return Location(self.filesystem, posixpath.dirname(self.path))
+        return replace(self, path=posixpath.dirname(self.path))
 
     def info(self) -> pafs.FileInfo:
         return self.filesystem.get_file_info(self.path)
@@ -57,8 +71,8 @@ class Location:
         return sorted(self.filesystem.get_file_info(selector), key=lambda entry: entry.path)
 
     def files(self) -> dict[str, int]:
-        """Relative path and size of every file below this folder."""
-        entries = self.entries(recursive=True)
+        """Relative path and size of every finished file below this folder."""
+        entries = [entry for entry in self.entries(recursive=True) if not entry.path.endswith(_DRAFT)]
         return {entry.path[len(self.path) + 1 :]: entry.size for entry in entries if entry.is_file}
 
     def read_bytes(self) -> bytes:
@@ -75,7 +89,7 @@ class Location:
     @contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
         """A stream whose bytes take this name only if the block ends well, so two attempts at a task cannot mix."""
-        draft = self.parent / f".{uuid.uuid4().hex}.draft"
+        draft = self.parent / f".{uuid.uuid4().hex}{_DRAFT}"
         self.parent.make_folder()
         try:
             with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
@@ -94,12 +108,17 @@ class Location:
         self.write_bytes(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
 
     def write_parquet(self, table: pa.Table, **options: Any) -> None:
-        with self.writing() as stream:
-            pq.write_table(table, stream, **options)
+        row_group_size = options.pop("row_group_size", None)
+        with self.writing() as stream, pq.ParquetWriter(stream, table.schema, **options) as writer:
+            writer.write_table(table, row_group_size)
+            writer.add_key_value_metadata({TABLE_FORMAT_KEY: str(TABLE_FORMAT_VERSION)})
 
     def make_folder(self) -> None:
-        if self.is_local:  # S3 has no folders to make
-            self.filesystem.create_dir(self.path)
+        if not self.is_local:  # S3 has no folders to make
+            return
+        if self.anchor and not os.path.exists(self.anchor):  # an executor would fill a disk that nobody else sees
+            raise InputError(f"A worker cannot see {self.anchor}: put the output on a shared disk or on s3://.")
+        self.filesystem.create_dir(self.path)
 
     def move_to(self, target: "Location") -> None:
         """Move one file, replacing the target."""
@@ -125,4 +144,24 @@ def locate(path: "str | os.PathLike[str] | Location", storage: Storage) -> Locat
         return Location(pafs.LocalFileSystem(), os.path.abspath(os.path.expanduser(text)))
     if scheme not in ("s3", "s3a"):
         raise InputError(f"Cannot open a {scheme}:// address: give a local path or an s3:// one.")
-    return Location(pafs.S3FileSystem(endpoint_override=storage.endpoint, region=storage.region), rest.rstrip("/"))
+    if {":", "@"} & set(rest.partition("/")[0]):
+        raise InputError(
+            "An s3:// path starts with its bucket: keys go in AWS variables, a server in storage.endpoint."
+        )
+    return Location(_s3(storage.endpoint, storage.region), rest.rstrip("/"))
+
+
+def side_by_side(request: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`request(item)` for every item, in order. Thousands of round trips to an object store would take minutes."""
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return list(pool.map(request, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _s3(endpoint: str | None, region: str | None) -> pafs.FileSystem:
+    """It holds no key, and so sends none to a task: each process finds its own, in the usual AWS ways."""
+    timeouts = {"connect_timeout": _CONNECT_SECONDS, "request_timeout": _SILENT_SECONDS}
+    return pafs.S3FileSystem(endpoint_override=endpoint, region=region, **timeouts)

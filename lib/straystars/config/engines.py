@@ -1,5 +1,9 @@
 """Settings of where work runs and where files live. None of them changes a result."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from straystars.config.section import Section, setting
 
 
@@ -8,6 +12,9 @@ class Spark(Section):
 
     master: str | None = setting(None, "Spark master URL. Unset: spark-submit's, or else every local core.")
     driver_memory: str = setting("4g", "Memory of the JVM that `straystars` starts; spark-submit has its own option.")
+    wait_seconds: float = setting(
+        600, "How long a job on a cluster goes without any executor before it gives up.", ge=0
+    )
 
 
 class Dask(Section):
@@ -21,3 +28,9 @@ class Storage(Section):
 
     endpoint: str | None = setting(None, "URL of an S3-compatible server. Unset: AWS.")
     region: str | None = setting(None, "S3 region. Unset: that of the AWS configuration.")
+
+    @model_validator(mode="after")  # of the whole section, so that the message does not repeat the value
+    def _holds_no_key(self) -> Self:
+        if "@" in (self.endpoint or "") or "?" in (self.endpoint or ""):
+            raise ValueError("its endpoint must hold no keys; put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+        return self

@@ -1,12 +1,10 @@
 """Spark schedules; tasks read and write their own files with pyarrow."""
 
-import os
-import re
-import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,7 +12,9 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from straystars.config import Config
-from straystars.errors import InputError, TransientError
+from straystars.engines.tasks import Guarded, code_hash, failure_of_job
+from straystars.errors import TransientError
+from straystars.storage import side_by_side
 from straystars.store.parts import Part
 
 if TYPE_CHECKING:
@@ -24,11 +24,12 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
 _TASKS_PER_SLOT = 4
 _LARGEST_TASK_BYTES = 512 << 20
 _SMALLEST_TASK_BYTES = 32 << 20
-_TASK_ERROR = re.compile(r"^\s*(?:straystars\.errors\.)?(InputError|TransientError|OSError): (.*)$", re.MULTILINE)
+_ELASTIC_SLOTS = 64  # a guess, which only decides how finely work is cut
+_SETTLE_SECONDS = 4.0  # executors that were started together register within this
+_POLL_SECONDS = 0.3
 
 _scopes: list["Spark"] = []
 
@@ -42,34 +43,9 @@ class Spark:
 
     @cached_property
     def context(self) -> "SparkContext":
-        from pyspark import SparkConf, SparkContext
+        from straystars.engines.session import open_context
 
-        from straystars.engines.jvm import own_jvm
-
-        if SparkContext._active_spark_context is not None:  # the caller's, in a notebook
-            return SparkContext._active_spark_context
-        is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None
-        if is_submitted:
-            SparkContext._ensure_initialized()
-        conf = SparkConf()
-        master = self._settings.master or conf.get("spark.master") or "local[*]"
-        is_local = master.startswith("local")
-        conf.setMaster(master)
-        for key, value in _defaults(is_local).items():
-            conf.setIfMissing(key, value)
-        if is_local or not is_submitted:
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        if is_local:
-            os.environ["PYSPARK_PYTHON"] = sys.executable
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        gateway = None
-        if not is_submitted:
-            conf.set("spark.driver.memory", self._settings.driver_memory)
-            gateway = self._stack.enter_context(own_jvm(conf, is_local))
-        with _keeping_interrupt_handler():
-            context = SparkContext(conf=conf, gateway=gateway)
-        self._stack.callback(context.stop)
-        return context
+        return self._stack.enter_context(open_context(self._settings))
 
     @cached_property
     def session(self) -> "SparkSession":
@@ -82,9 +58,36 @@ class Spark:
         return self.context.master.startswith("local")
 
     @property
+    def is_elastic(self) -> bool:
+        """Whether executors are started only once there are tasks for them."""
+        return self.context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true"
+
+    @cached_property
     def slots(self) -> int:
-        """How many tasks run at once."""
-        return self.context.defaultParallelism
+        """How many tasks run at once. On a cluster this waits until executors have stopped arriving."""
+        if self.is_local:
+            return self.context.defaultParallelism
+        if self.is_elastic:
+            return max(self.context.defaultParallelism, _ELASTIC_SLOTS)
+        found, since = 0, time.monotonic()
+        wanted = int(self.context.getConf().get("spark.cores.max", str(sys.maxsize)))
+        with self.progress("waiting for executors"):
+            while found < wanted and (not found or time.monotonic() - since < _SETTLE_SECONDS):
+                if (now := self.registered_slots()) != found:
+                    found, since = now, time.monotonic()
+                if not found and time.monotonic() - since > self._settings.wait_seconds:
+                    raise self._no_executors()
+                time.sleep(_POLL_SECONDS)
+        return found
+
+    def registered_slots(self) -> int:
+        """How many tasks could run at once right now."""
+        context = self.context._jsc.sc()
+        return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
+
+    def guarded(self, work: Callable[[Any], Iterable[Any]]) -> Guarded:
+        """`work(item)` as a function of a partition, whose errors `progress` can put in one sentence."""
+        return Guarded(work, None if self.is_local else code_hash())
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str, sizes_bytes: Sequence[int] = ()
@@ -93,9 +96,9 @@ class Spark:
         if not items:
             return []
         groups = self._group(list(enumerate(items)), sizes_bytes)
+        run = self.guarded(partial(_run_group, task))
         with self.progress(label):
-            results = self.context.parallelize(groups, len(groups)).flatMap(partial(_run_group, task)).collect()
-        return _in_order(results)
+            return _in_order(self.context.parallelize(groups, len(groups)).mapPartitions(run).collect())
 
     def write_parts(
         self,
@@ -105,7 +108,8 @@ class Spark:
         sizes_bytes: Sequence[int] = (),
     ) -> list[dict[str, Any]]:
         """Every part's receipt. `task(item, part)` fills a part that has none, and returns its counts."""
-        receipts = {index: receipt for index, (_, part) in enumerate(work) if (receipt := part.receipt()) is not None}
+        found = side_by_side(Part.receipt, [part for _, part in work])
+        receipts = {index: receipt for index, receipt in enumerate(found) if receipt is not None}
         missing = [index for index in range(len(work)) if index not in receipts]
         sizes = [sizes_bytes[index] for index in missing] if sizes_bytes else ()
         made = self.map(partial(_write_part, task), [work[index] for index in missing], label, sizes)
@@ -128,10 +132,10 @@ class Spark:
         if not items:
             return []
         groups = self._group(list(enumerate(items)), sizes_bytes)
-        emitted = self.context.parallelize(groups, len(groups)).flatMap(partial(_emit_group, emit))
-        gathered = emitted.groupByKey(buckets, int).map(lambda pair: (pair[0], gather(pair[0], _in_order(pair[1]))))
+        send, receive = self.guarded(partial(_emit_group, emit)), self.guarded(partial(_gather_bucket, gather))
         with self.progress(label):
-            return _in_order(gathered.collect())
+            emitted = self.context.parallelize(groups, len(groups)).mapPartitions(send)
+            return _in_order(emitted.groupByKey(buckets, int).mapPartitions(receive).collect())
 
     def frame(
         self,
@@ -157,31 +161,43 @@ class Spark:
 
     @contextmanager
     def progress(self, label: str) -> Iterator[None]:
-        """On a terminal, show the tasks of the Spark jobs in the block. Raise a task's error as its own sentence."""
-        tracker, done = self.context.statusTracker(), threading.Event()
-
-        def watch() -> None:
-            with tqdm(desc=label, unit="task", leave=False) as bar:
-                while not done.wait(0.3):
-                    stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
-                    bar.total = sum(stage.numTasks for stage in stages)
-                    bar.n = sum(stage.numCompletedTasks for stage in stages)
-                    bar.refresh()
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        if sys.stderr.isatty():
+        """Watch the Spark jobs in the block: show their tasks on a terminal, and put a failure in one sentence."""
+        done, starved = threading.Event(), threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(label, done, starved), daemon=True)
+        if not self.is_local or sys.stderr.isatty():
             watcher.start()
         try:
             yield
         except Exception as error:
-            if found := _TASK_ERROR.findall(str(error)):
-                kind, message = found[-1]
-                raise (InputError if kind == "InputError" else TransientError)(message) from error
-            raise
+            if (failure := self._no_executors() if starved.is_set() else failure_of_job(error)) is None:
+                raise
+            raise failure from error
         finally:
             done.set()
             if watcher.is_alive():
-                watcher.join()
+                watcher.join(timeout=1)
+
+    def _watch(self, label: str, done: threading.Event, starved: threading.Event) -> None:
+        """Draw the bar, and cancel a job that has no executor left, which Spark would keep waiting for ever."""
+        from py4j.protocol import Py4JError
+
+        bar = tqdm(desc=label, unit="task", leave=False, disable=not sys.stderr.isatty())
+        with bar, suppress(Py4JError, ConnectionError):  # the main thread reports a dead JVM
+            tracker, last_served = self.context.statusTracker(), time.monotonic()
+            while not done.wait(_POLL_SECONDS):
+                stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+                bar.total = sum(stage.numTasks for stage in stages)
+                bar.n = sum(stage.numCompletedTasks for stage in stages)
+                bar.refresh()
+                if self.is_local or self.registered_slots():
+                    last_served = time.monotonic()
+                elif time.monotonic() - last_served > self._settings.wait_seconds:
+                    starved.set()
+                    self.context.cancelAllJobs()
+
+    def _no_executors(self) -> TransientError:
+        waited = f"{self._settings.wait_seconds:g} s (spark.wait_seconds)"
+        return TransientError(f"Spark at {self.context.master} had no executor for {waited}; the same command resumes.")
 
     def _group(self, items: list[Item], sizes_bytes: Sequence[int]) -> list[list[Item]]:
         """Items in groups of like size, one group a task, since a Python task costs a tenth of a second."""
@@ -209,33 +225,6 @@ def spark_scope(config: Config) -> Iterator[Spark]:
         yield _scopes[0]
 
 
-def _defaults(is_local: bool) -> dict[str, str]:
-    defaults = {
-        "spark.app.name": "straystars",
-        "spark.log.level": "OFF",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.caseSensitive": "true",
-        **{f"spark.executorEnv.{pool}": "1" for pool in _THREAD_POOLS},
-    }
-    if is_local:
-        defaults |= {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.ui.enabled": "false",
-            "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-        }
-    return defaults
-
-
-@contextmanager
-def _keeping_interrupt_handler() -> Iterator[None]:
-    """PySpark's own Ctrl-C handler calls into the JVM from the middle of another call, and outlives the session."""
-    handler = signal.getsignal(signal.SIGINT)
-    yield
-    if threading.current_thread() is threading.main_thread() and handler is not None:
-        signal.signal(signal.SIGINT, handler)
-
-
 def _run_group(task: Callable[[Item], Result], group: list[tuple[int, Item]]) -> list[tuple[int, Result]]:
     return [(index, task(item)) for index, item in group]
 
@@ -246,12 +235,20 @@ def _emit_group(
     return ((bucket, (index, rows)) for index, item in group for bucket, rows in emit(item))
 
 
+def _gather_bucket(
+    gather: Callable[[int, list[pa.Table]], Result], pair: tuple[int, Iterable[tuple[int, pa.Table]]]
+) -> list[tuple[int, Result]]:
+    bucket, numbered = pair
+    return [(bucket, gather(bucket, _in_order(numbered)))]
+
+
 def _in_order(numbered: Iterable[tuple[int, Result]]) -> list[Result]:
     return [result for _, result in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def _write_part(task: Callable[[Item, Part], dict[str, Any]], work: tuple[Item, Part]) -> dict[str, Any]:
     item, part = work
-    receipt = task(item, part)
-    part.finish(receipt)
+    if (receipt := part.receipt()) is None:  # a task that Spark tries again may have got part of the way
+        receipt = task(item, part)
+        part.finish(receipt)
     return receipt

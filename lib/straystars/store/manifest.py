@@ -1,6 +1,5 @@
 """`manifest.json`: what a finished output directory holds, and how it was made."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -10,6 +9,8 @@ from straystars.errors import InputError
 from straystars.storage import Location
 
 MANIFEST = "manifest.json"
+WORK = "work"
+MARK = "straystars.txt"  # in WORK, of a directory that is ours, finished or not
 FORMAT = "straystars-run"
 FORMAT_VERSION = 1
 
@@ -50,7 +51,7 @@ def read_manifest(file: Location) -> dict[str, Any] | None:
     """The manifest, or None if there is none of ours."""
     try:
         manifest = file.read_json()
-    except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         return None
@@ -65,6 +66,8 @@ def steps_of(manifest: dict[str, Any] | None) -> dict[str, Step]:
 def finished_steps(folder: Location) -> dict[str, Step]:
     """The steps of a finished directory, for the jobs that only read one."""
     manifest = read_manifest(folder / MANIFEST)
+    if manifest is None and (folder / WORK / MARK).exists():
+        raise InputError(f"{folder} is not a finished straystars directory: run the job that writes it again.")
     if manifest is None:
         raise InputError(f"{folder} is not a finished straystars directory: it has no {MANIFEST}.")
     return steps_of(manifest)

@@ -1,13 +1,12 @@
 """Writing an output directory, so that it is always the last finished result or the new one.
 
-A step builds its files under `work/<key>/public/`. When the job ends, the new manifest goes to `work/pending.json`,
-the files are moved into place, and the manifest takes its name last. The next job completes a move that was cut short.
+A step builds its files under `work/<key>/public/`, and they are published together when the job ends well.
 """
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,22 @@ import filelock
 
 from straystars.config import Config
 from straystars.errors import InputError, TransientError
-from straystars.storage import Location, locate
-from straystars.store.manifest import FORMAT, FORMAT_VERSION, MANIFEST, Step, package_versions, read_manifest, steps_of
+from straystars.storage import Location, locate, side_by_side
+from straystars.store.manifest import (
+    FORMAT,
+    FORMAT_VERSION,
+    MANIFEST,
+    MARK,
+    WORK,
+    Step,
+    package_versions,
+    read_manifest,
+    steps_of,
+)
 from straystars.store.parts import Part, make_key
+from straystars.store.publish import PUBLIC, finish_publishing, prune, publish
 
-_MARK = "straystars.txt"
 _LOCK = "straystars.lock"
-_PENDING = "pending.json"
 
 
 @dataclass
@@ -35,7 +43,7 @@ class Draft:
 
     @property
     def scratch(self) -> Location:
-        """A folder that tasks can share, and that is removed when the job ends."""
+        """A folder that tasks can share, and that is removed when the step is built."""
         return self.folder.parent / "scratch"
 
     def part(self, *ingredients: Any) -> Part:
@@ -50,7 +58,7 @@ class Output:
 
     def __init__(self, folder: Location, config: Config) -> None:
         self.folder = folder
-        self.work = folder / "work"
+        self.work = replace(folder / WORK, anchor=(folder / WORK / MARK).path)
         self.config = config
         self._published = steps_of(read_manifest(folder / MANIFEST))
         self.steps = dict(self._published)
@@ -77,31 +85,36 @@ class Output:
         else:
             receipt = part.receipt()
             step = Step(**receipt) if receipt else None
-            if step is None or not _is_whole(step, part.folder / "public"):
+            if step is None:
                 started = time.monotonic()
                 part.folder.delete()
-                draft = Draft(part.folder / "public", self.work)
+                draft = Draft(part.folder / PUBLIC, self.work)
                 draft.folder.make_folder()
                 summary = build(draft)
-                files = {path: size for path, size in draft.folder.files().items() if not path.endswith(".draft")}
+                files = draft.folder.files()
                 config, seconds = self.config.model_dump(mode="json"), round(time.monotonic() - started, 2)
                 step = Step(key, files, sorted(draft.keys), upstream, list(inputs), summary, config, seconds)
+                draft.scratch.delete()
                 part.finish(asdict(step))
             self._staged.add(name)
         self.steps[name] = step
         self._drop_outdated()
+        self._check_is_apart(name)
         return step.summary
 
     def files_of(self, name: str) -> Location:
         """The folder in which a step's public files are right now."""
-        return self.work / self.steps[name].key / "public" if name in self._staged else self.folder
+        return self.work / self.steps[name].key / PUBLIC if name in self._staged else self.folder
 
     def commit(self, job: str) -> None:
         if not self._staged:
             return
         ours = _files(self._published)
-        for path in _files({name: self.steps[name] for name in self._staged}) - ours:
-            if (self.folder / path).exists():
+        new = sorted(_files({name: self.steps[name] for name in self._staged}) - ours)
+        for path, is_there in zip(
+            new, side_by_side(Location.exists, [self.folder / path for path in new]), strict=True
+        ):
+            if is_there:
                 raise InputError(f"{self.folder / path} was not written by straystars: move it, and run again.")
         manifest = {
             "format": FORMAT,
@@ -113,9 +126,13 @@ class Output:
             "versions": package_versions(),
             "steps": {name: asdict(step) for name, step in self.steps.items()},
         }
-        stale = sorted(ours - _files(self.steps))
-        (self.work / _PENDING).write_json({"manifest": manifest, "staged": sorted(self._staged), "stale": stale})
-        _publish(self.folder)
+        publish(self.folder, manifest, self._staged, ours - _files(self.steps))
+
+    def _check_is_apart(self, name: str) -> None:
+        """Two steps must not share a file, nor a folder of Parquet files, which would be read as one table."""
+        for other, step in self.steps.items():
+            if other != name and (shared := _claims(step) & _claims(self.steps[name])):
+                raise InputError(f"{self.folder / min(shared)} is the result of `{other}`: choose another directory.")
 
     def _steps_holding(self, inputs: Sequence[dict[str, Any]]) -> list[str]:
         paths = {fingerprint["path"] for fingerprint in inputs}
@@ -135,7 +152,7 @@ class Output:
 def open_output(path: str | Path, job: str, config: Config) -> Iterator[Output]:
     """Take the directory for one job, and commit if the block ends well."""
     folder = locate(path, config.storage)
-    mark = folder / "work" / _MARK
+    mark = folder / WORK / MARK
     is_new = _check_is_ours(folder, mark)
     with ExitStack() as stack:
         if folder.is_local:
@@ -145,16 +162,16 @@ def open_output(path: str | Path, job: str, config: Config) -> Iterator[Output]:
                 raise TransientError(f"Another straystars job is writing to {folder}.") from None
         if not mark.exists():
             mark.write_bytes(b"Parts that let straystars resume and rerun. Delete this folder to save space.\n")
-        _publish(folder)
+        finish_publishing(folder)
         try:
             output = Output(folder, config)
             yield output
             output.commit(job)
         except InputError:
-            if is_new and not any(name.endswith(".json") for name in folder.files()):
+            if is_new and not any(name.endswith(".json") for name in mark.parent.files()):
                 mark.parent.delete()
                 if folder.is_local:
-                    _prune(Path(folder.path))
+                    prune(Path(folder.path))
             raise
 
 
@@ -164,39 +181,14 @@ def _check_is_ours(folder: Location, mark: Location) -> bool:
         raise InputError(f"The output {folder} is a file, not a directory.")
     if read_manifest(folder / MANIFEST) or mark.exists() or (mark.parent / _LOCK).exists():
         return False
-    if any(not entry.base_name.startswith(".") for entry in folder.entries()):
+    names = {entry.base_name for entry in folder.entries() if not entry.base_name.startswith(".")} - {"lost+found"}
+    if names - {WORK} or (names and (mark.parent.info().is_file or mark.parent.files())):  # a kill can leave it empty
         raise InputError(f"{folder} holds files that straystars did not write: choose a new or empty directory.")
     return True
 
 
-def _publish(folder: Location) -> None:
-    """Carry out the pending commit, if there is one. It is safe to stop at any point and start again."""
-    work = folder / "work"
-    if not (work / _PENDING).exists():
-        return
-    pending = (work / _PENDING).read_json()
-    steps = steps_of(pending["manifest"])
-    (folder / MANIFEST).delete()
-    for path in pending["stale"]:
-        (folder / path).delete()
-        if folder.is_local:
-            for parent in Path(path).parents[:-1]:
-                _prune(Path(folder.path) / parent)
-    for name in pending["staged"]:
-        public = work / steps[name].key / "public"
-        for path in public.files().keys() & steps[name].files.keys():
-            (public / path).move_to(folder / path)
-    (folder / MANIFEST).write_json(pending["manifest"])
-    (work / _PENDING).delete()
-    live = {key for step in steps.values() for key in step.parts}
-    for entry in work.entries():
-        if not entry.is_file and entry.base_name not in live:
-            (work / entry.base_name).delete()
-
-
-def _prune(folder: Path) -> None:
-    with suppress(OSError):  # it is not empty
-        folder.rmdir()
+def _claims(step: Step) -> set[str]:
+    return {path.partition("/")[0] if path.endswith(".parquet") else path for path in step.files}
 
 
 def _files(steps: dict[str, Step]) -> set[str]:
@@ -204,5 +196,5 @@ def _files(steps: dict[str, Step]) -> set[str]:
 
 
 def _is_whole(step: Step, folder: Location) -> bool:
-    found = folder.filesystem.get_file_info([(folder / path).path for path in step.files])
+    found = side_by_side(Location.info, [folder / path for path in step.files])
     return [entry.size for entry in found] == list(step.files.values())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from straystars.storage import Location
 
 RECEIPT = "receipt.json"
+KEY = re.compile("[0-9a-f]{24}")
 
 
 def make_key(*ingredients: Any) -> str:
@@ -29,11 +31,15 @@ class Part:
         return self.folder.name
 
     def finish(self, receipt: dict[str, Any]) -> None:
-        (self.folder / RECEIPT).write_json(receipt)
+        (self.folder / RECEIPT).write_json({"files": self._files(), "counts": receipt})
 
     def receipt(self) -> dict[str, Any] | None:
-        """The counts that the task recorded, or None if it has not finished."""
+        """The counts that the task recorded, or None if it has not finished or a file has since been lost."""
         try:
-            return (self.folder / RECEIPT).read_json()
+            receipt = (self.folder / RECEIPT).read_json()
         except (FileNotFoundError, json.JSONDecodeError):  # a power cut can leave an empty file
             return None
+        return receipt["counts"] if "files" in receipt and receipt["files"].items() <= self._files().items() else None
+
+    def _files(self) -> dict[str, int]:
+        return {path: size for path, size in self.folder.files().items() if path != RECEIPT}

@@ -1,0 +1,102 @@
+"""Starting a SparkContext: in the caller's session, under spark-submit, or in a JVM of our own."""
+
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+
+from straystars.config.engines import Spark
+from straystars.engines.jvm import own_jvm
+from straystars.errors import InputError, TransientError
+from straystars.stopping import keeping_handlers
+
+_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
+_CONNECT_SECONDS = 10
+_BAD_MASTER = ("Master URL", "master URL", "Master must either be")
+
+
+@contextmanager
+def open_context(settings: Spark) -> Iterator[SparkContext]:
+    """A context that is stopped when the block ends, unless it is the caller's, as in a notebook."""
+    if SparkContext._active_spark_context is not None:
+        yield SparkContext._active_spark_context
+        return
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None
+    if is_submitted:
+        SparkContext._ensure_initialized()
+    conf = SparkConf()
+    master = settings.master or conf.get("spark.master") or "local[*]"
+    is_local = master.startswith("local")
+    _check_answers(master)
+    conf.setMaster(master)
+    for key, value in _defaults(is_local).items():
+        conf.setIfMissing(key, value)
+    if is_local:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with ExitStack() as stack:
+        gateway = None
+        if not is_submitted:
+            conf.set("spark.driver.memory", settings.driver_memory)
+            gateway = stack.enter_context(own_jvm(conf, is_local))
+        # PySpark's own Ctrl-C handler calls into the JVM from the middle of another call, and outlives the session.
+        with keeping_handlers(), _naming_master(master):
+            context = SparkContext(conf=conf, gateway=gateway)
+        try:
+            yield context
+        except BaseException:
+            if gateway is not None:
+                context._jsc = None  # `own_jvm` is about to end it, without waiting for any task
+            raise
+        finally:
+            with suppress(Py4JError, ConnectionError):  # the JVM has died
+                context.stop()
+            SparkContext._active_spark_context = None
+
+
+def _defaults(is_local: bool) -> dict[str, str]:
+    defaults = {
+        "spark.app.name": "straystars",
+        "spark.log.level": "OFF",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.caseSensitive": "true",
+        **{f"spark.executorEnv.{pool}": "1" for pool in _THREAD_POOLS},
+    }
+    if is_local:
+        defaults |= {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+        }
+    return defaults
+
+
+def _check_answers(master: str) -> None:
+    """Spark itself would call a dead standalone master for a minute, and then fail with a Java trace."""
+    if not master.startswith("spark://"):
+        return
+    for address in master.removeprefix("spark://").rstrip("/").split(","):  # several, if there is a standby
+        host, _, port = address.rpartition(":")
+        if not host or not port.isdigit() or int(port) > 65535:
+            raise InputError(f"Bad Spark master {master!r}: write it as spark://host:7077.")
+        with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS):
+            return
+    raise TransientError(f"No Spark master answers at {master}.")
+
+
+@contextmanager
+def _naming_master(master: str) -> Iterator[None]:
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JError, PySparkException, ConnectionError) as error:
+        said = next((line for line in str(error).splitlines() if line.startswith(": ")), str(error)).strip(": .")
+        kind = InputError if any(words in said for words in _BAD_MASTER) else TransientError
+        raise kind(f"Spark did not start on {master}: {said[:300]}.") from error

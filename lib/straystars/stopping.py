@@ -1,0 +1,99 @@
+"""Ctrl-C and SIGTERM: both unwind the job, so that whatever it started is ended."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_jobs: list[ExitStack] = []
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal ended the job. It is a KeyboardInterrupt because Py4J and Dask drop a call cleanly only for that."""
+
+    def __init__(self, number: int) -> None:
+        self.exit_status = 128 + number
+
+
+@contextmanager
+def stoppable_job() -> Iterator[None]:
+    """In the block a signal raises `Stopped`. So does the death of a spark-submit, which passes no signal on."""
+    with ExitStack() as stack:
+        stack.enter_context(_handling(_stop))
+        logging.root.addFilter(_is_not_from_py4j)
+        if "PYSPARK_GATEWAY_PORT" in os.environ:
+            ended = threading.Event()
+            stack.callback(ended.set)
+            threading.Thread(target=_stop_if_orphaned, args=(os.getppid(), ended), daemon=True).start()
+        _jobs.append(stack)
+        stack.callback(_jobs.pop)
+        yield
+
+
+def at_end_of_job(clean_up: ExitStack) -> None:
+    """Take over the stack's clean-up and do it when the job ends. Outside a job, leave it where it is."""
+    if _jobs:
+        _jobs[-1].enter_context(clean_up.pop_all())
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold a signal back until this short block has ended. A second signal is not held."""
+    held: list[int] = []
+
+    def hold(number: int, frame: Any) -> None:
+        if held:
+            _stop(number, frame)
+        held.append(number)
+
+    with _handling(hold):
+        yield
+    if held:
+        signal.raise_signal(held[0])
+
+
+@contextmanager
+def keeping_handlers() -> Iterator[None]:
+    """Undo whatever the block does to the handlers of both signals."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in _SIGNALS if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
+@contextmanager
+def _handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    with keeping_handlers():
+        if threading.current_thread() is threading.main_thread():
+            for number in _SIGNALS:
+                signal.signal(number, handler)
+        yield
+
+
+def _stop(number: int, _: Any) -> None:
+    """Raise, unless an earlier signal is being dealt with: its clean-up is brief, and must not be cut short."""
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    if error is None:
+        raise Stopped(number)
+
+
+def _stop_if_orphaned(parent: int, ended: threading.Event) -> None:
+    while not ended.wait(0.5):
+        if os.getppid() != parent:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    """Py4J logs a traceback for every call that is cut short."""
+    return "py4j" not in record.pathname
