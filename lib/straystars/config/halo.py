@@ -38,6 +38,7 @@ class Halo(Section):
     )
     teff_range_k: tuple[float, float] = setting((3000.0, 9000.0), "True temperatures of the mock stars that are used.")
     logg_range: tuple[float, float] = setting((0.2, 5.0), "True log g of the mock stars that are used.")
+    min_stars: int = setting(50, "Fewest halo stars, and fewest others, that a model may be trained from.", ge=10)
     cuts: Cuts = Cuts()
     spectroscopy: Spectroscopy = Spectroscopy()
 

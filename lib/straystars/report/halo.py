@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from straystars.catalogue.columns import floats
+from straystars.report.style import BLUE, GREEN, INK, PALE, VERMILION, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,13 +15,12 @@ if TYPE_CHECKING:
 
 Metrics = dict[str, Any]
 
-_BLUE, _ORANGE, _RED, _GREY = "#0072b2", "#e69f00", "#b2182b", "0.75"
-_RATIOS = {"recall": ("recall", _BLUE), "precision": ("precision", _RED), "mcc": ("MCC", _ORANGE)}
+_RATIOS = {"recall": ("recall", BLUE), "precision": ("precision", VERMILION), "mcc": ("MCC", GREEN)}
 _OUTCOMES = {  # in the order of drawing: the count in the metrics, the legend, the colour and the marker
-    "rejected": ("true_negatives", "other stars", _GREY, "."),
-    "hit": ("true_positives", "hits", _BLUE, "."),
-    "miss": ("false_negatives", "misses", _ORANGE, "."),
-    "false_alarm": ("false_positives", "false alarms", _RED, "x"),
+    "rejected": ("true_negatives", "other stars", PALE, "."),
+    "hit": ("true_positives", "hits", BLUE, "."),
+    "miss": ("false_negatives", "misses", GREEN, "."),
+    "false_alarm": ("false_positives", "false alarms", VERMILION, "x"),
 }
 _AXES = {
     "v_outward_kms": "$v_R$ (km/s)",
@@ -54,7 +54,7 @@ def halo_figures(name: str, metrics: Metrics, outcomes: pa.Table) -> dict[str, "
 
 def outcomes_figure(metrics: Metrics, outcomes: pa.Table) -> "Figure":
     """A sample of one model's test stars in velocity, colour and magnitude, distance and on the sky."""
-    figure = _figure(12, 7.5)
+    figure = new_figure(11, 7)
     colour, magnitude = ("g_ks", "absolute_ks_mag") if "g_ks" in metrics["importance"] else ("bp_rp", "absolute_g_mag")
     pairs = [
         ("v_outward_kms", "v_rotation_kms"),
@@ -85,43 +85,43 @@ def outcomes_figure(metrics: Metrics, outcomes: pa.Table) -> "Figure":
 
 def sky_figure(metrics: Metrics) -> "Figure":
     """Recall, precision, MCC and log loss in Galactic coordinates. A cell where one is undefined is grey."""
-    figure, sky = _figure(11, 5.6), metrics["sky"]
+    figure, sky = new_figure(11, 5.6), metrics["sky"]
     titles = {name: title for name, (title, _) in _RATIOS.items()} | {"log_loss": "log loss"}
     for axes, (name, title) in zip(figure.subplots(2, 2).flat, titles.items(), strict=True):
         scale: dict[str, Any] = {"vmax": 1} if name in _RATIOS else {"cmap": "magma_r"}
         mesh = axes.pcolormesh(sky["l_edges_deg"], sky["b_edges_deg"], np.array(sky[name], float), vmin=0, **scale)
-        axes.set(xlim=(180, -180), xlabel=_AXES["l"], ylabel=_AXES["b"], facecolor="0.85")
+        axes.set(xlim=(180, -180), xlabel=_AXES["l"], ylabel=_AXES["b"], facecolor=PALE)
         figure.colorbar(mesh, label=title)
     return figure
 
 
 def magnitude_figure(metrics: Metrics) -> "Figure":
-    figure, bins = _figure(10, 3.6), metrics["magnitude"]
+    figure, bins = new_figure(11, 3.6), metrics["magnitude"]
     ratios, loss = figure.subplots(1, 2, sharex=True)
     edges = np.array(bins["g_edges_mag"])
     middles = (edges[1:] + edges[:-1]) / 2
     _plot_ratios(ratios, middles, {name: bins[name] for name in _RATIOS}, "G (mag)")
-    loss.plot(middles, np.array(bins["log_loss"], float), "o-", color="0.2")
+    loss.plot(middles, np.array(bins["log_loss"], float), "o-", color=INK)
     loss.set(xlabel="G (mag)", ylabel="log loss", ylim=(0, None))
     return figure
 
 
 def reliability_figure(metrics: Metrics) -> "Figure":
     """The share of halo stars among test stars of like `p_halo`. A calibrated model lies on the diagonal."""
-    figure, bins = _figure(4.4, 4.2), metrics["reliability"]
+    figure, bins = new_figure(5.4, 4.2), metrics["reliability"]
     axes = figure.subplots()
     stars, predicted, observed = (np.array([one[name] for one in bins]) for name in ("stars", "predicted", "observed"))
-    axes.plot([0, 1], [0, 1], color=_GREY)
-    axes.errorbar(predicted, observed, np.sqrt(predicted * (1 - predicted) / stars), fmt="o", color=_BLUE)
+    axes.plot([0, 1], [0, 1], color=PALE)
+    axes.errorbar(predicted, observed, np.sqrt(predicted * (1 - predicted) / stars), fmt="o", color=BLUE)
     axes.set(xlabel="p_halo", ylabel="share that is halo", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     return figure
 
 
 def importance_figure(metrics: Metrics) -> "Figure":
     shares = dict(sorted(metrics["importance"].items(), key=lambda item: item[1]))
-    figure = _figure(6.5, 1 + 0.22 * len(shares))
+    figure = new_figure(5.4, 1 + 0.22 * len(shares))
     axes = figure.subplots()
-    axes.barh(list(shares), list(shares.values()), color=_BLUE)
+    axes.barh(list(shares), list(shares.values()), color=BLUE)
     axes.set(xlabel="share of the loss that the splits removed")
     axes.margins(y=0.01)
     return figure
@@ -129,11 +129,11 @@ def importance_figure(metrics: Metrics) -> "Figure":
 
 def tuning_figure(metrics: Metrics) -> "Figure":
     """Each trial's log loss, with its standard deviation over the folds, and the best so far."""
-    figure, trials = _figure(6.5, 3.6), metrics["tuning"]["trials"]
+    figure, trials = new_figure(5.4, 3.6), metrics["tuning"]["trials"]
     axes, numbers = figure.subplots(), np.arange(1, len(trials) + 1)
     mean, spread = (np.array([trial["log_loss"][name] for trial in trials]) for name in ("mean", "std"))
-    axes.errorbar(numbers, mean, spread, fmt="o", color=_BLUE)
-    axes.step(numbers, np.minimum.accumulate(mean), where="post", color=_RED)
+    axes.errorbar(numbers, mean, spread, fmt="o", color=BLUE)
+    axes.step(numbers, np.minimum.accumulate(mean), where="post", color=VERMILION)
     axes.set(xlabel="trial", ylabel="cross-validated log loss")
     axes.locator_params("x", integer=True)
     return figure
@@ -141,7 +141,7 @@ def tuning_figure(metrics: Metrics) -> "Figure":
 
 def neighbours_figure(metrics: Metrics) -> "Figure":
     """The baseline's test metrics against k, with the boosted model's as dashed lines."""
-    figure, by_k = _figure(6.5, 3.6), metrics["neighbours"]["by_k"]
+    figure, by_k = new_figure(5.4, 3.6), metrics["neighbours"]["by_k"]
     axes, counts = figure.subplots(), [one["k"] for one in by_k]
     _plot_ratios(axes, counts, {name: [one[name] for one in by_k] for name in _RATIOS}, "k (dashed: boosted trees)")
     for name, (_, shade) in _RATIOS.items():
@@ -156,10 +156,4 @@ def _plot_ratios(axes: "Axes", across: Any, values: dict[str, list[float | None]
     for name, (title, shade) in _RATIOS.items():
         axes.plot(across, np.array(values[name], float), "o-", color=shade, label=title)
     axes.set(xlabel=label, ylim=(0, 1.03))
-    axes.legend(frameon=False)
-
-
-def _figure(width_in: float, height_in: float) -> "Figure":
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width_in, height_in), layout="constrained")
+    axes.legend()

@@ -33,8 +33,6 @@ from straystars.store.output import Draft
 
 Reader = Callable[[Split], Iterator[pa.RecordBatch]]
 
-_LEAST_OF_A_LABEL = 50
-
 
 def train_veljanoski(spark: Spark, splits: Sequence[Split], draft: Draft, config: Config) -> Trained:
     count_workers(spark, config.train)  # refuse a cluster that cannot fit before tuning, not after
@@ -64,7 +62,7 @@ def train_veljanoski(spark: Spark, splits: Sequence[Split], draft: Draft, config
             extras[lesson.recipe.name]["neighbours"] = baseline
 
     course = replace(course, lessons=tuned)
-    fitted = fit_course(spark, splits, course, draft.scratch)
+    fitted = fit_course(spark, splits, course, draft.scratch, config.halo.min_stars)
     models, metrics = with_breakdowns(spark, splits, course, fitted, draft.folder)
     by_model = {name: found | extras[name] for name, found in metrics["models"].items()}
     return Trained(
@@ -88,10 +86,11 @@ def _within_cuts(read: Reader, cuts: Cuts, split: Split) -> Iterator[pa.RecordBa
 
 
 def _check_enough(course: Course, counts: np.ndarray) -> None:
+    least = course.config.halo.min_stars
     for lesson, (others, halo) in zip(course.lessons, counts, strict=True):
-        if min(others, halo) < _LEAST_OF_A_LABEL:
+        if min(others, halo) < least:
             raise InputError(
-                f"{lesson.recipe.name} needs {_LEAST_OF_A_LABEL} stars of each kind that pass halo.cuts and have "
+                f"{lesson.recipe.name} needs {least} stars of each kind (halo.min_stars) that pass halo.cuts and have "
                 f"{', '.join(lesson.recipe.needs)}, but the input has {halo} halo stars and {others} others."
             )
 

@@ -55,11 +55,14 @@ def outward_and_rotation_kms(position_kpc: np.ndarray, velocity_kms: np.ndarray)
 
 def named_features(rows: Rows, frame: Frame) -> dict[str, np.ndarray]:
     """Each of NAMES. The azimuth is 0 at the Sun and grows with the rotation; magnitudes are not dereddened."""
-    distance_kpc, position, pseudo_velocity, velocity = phase_space(rows, frame)
+    place = phase_space(rows, frame)
+    distance_kpc, position, pseudo_velocity = place.distance_kpc, place.position_kpc, place.pseudo_velocity_kms
     outward_kms, rotation_kms = outward_and_rotation_kms(position, pseudo_velocity)
     g_mag, ks_mag, modulus = floats(rows, "phot_g_mean_mag"), floats(rows, "ks_m"), distance_modulus(distance_kpc)
     return {
-        **dict(zip(POSITION + VELOCITY + PSEUDO_VELOCITY, [*position.T, *velocity.T, *pseudo_velocity.T], strict=True)),
+        **dict(zip(POSITION, position.T, strict=True)),
+        **dict(zip(VELOCITY, place.velocity_kms.T, strict=True)),
+        **dict(zip(PSEUDO_VELOCITY, pseudo_velocity.T, strict=True)),
         "radius_kpc": np.hypot(position[:, 0], position[:, 1]),
         "azimuth_deg": np.degrees(np.arctan2(position[:, 1], -position[:, 0])),
         "pseudo_v_outward_kms": outward_kms,

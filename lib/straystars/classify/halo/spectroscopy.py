@@ -107,8 +107,8 @@ def fit_mixture(velocity_kms: np.ndarray, config: Config) -> VelocityMixture:
 
     if len(velocity_kms) < _LEAST_CANDIDATES:
         raise InputError(
-            f"Labels from spectroscopy need {_LEAST_CANDIDATES} metal-poor stars with good spectra and distances, "
-            f"but the input has {len(velocity_kms)}."
+            f"Labels from spectroscopy need {_LEAST_CANDIDATES} metal-poor stars with a good spectrum and a good "
+            f"parallax or spec_distance_pc, but the input has {len(velocity_kms)}."
         )
     fitted = GaussianMixture(
         2,
