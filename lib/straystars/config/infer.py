@@ -47,7 +47,7 @@ class Traceback(Section):
         (128, 256, 2048), "With `orbits` unset: the first round of a slow, a fast and an unbound star."
     )
     most_orbits: int = setting(100_000, "With `orbits` unset: the most that an undecided verdict is given.", ge=1)
-    tolerance: float = setting(1e-8, "Relative error allowed in one step of an orbit.", ge=1e-13, le=1e-5)
+    tolerance: float = setting(1e-6, "Relative error allowed in one step of an orbit.", ge=1e-13, le=1e-4)
 
     @field_validator("potentials", mode="before")
     @classmethod

@@ -5,10 +5,8 @@ import math
 import numpy as np
 
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
-from straystars.galaxy.forces import lane_kernel, track_phase
+from straystars.galaxy.forces import Vector, dot, inlined_kernel, lane_kernel, track_phase
 from straystars.galaxy.lmc import TRACK_TERMS
-
-Vector = tuple[float, float, float]
 
 CLOUD_WINDOW_MYR = 1000.0  # approaches to the Cloud are looked for this far from today
 
@@ -41,7 +39,7 @@ PASSAGES = np.dtype(
 # One step of one orbit: position as a polynomial in the fraction of the step.
 ARC = np.dtype([("time", "f8"), ("step", "f8"), ("powers", "f8", (3, 6))], align=True)
 
-_NEWTON_STEPS = 3
+_NEWTON_STEPS = 2
 
 
 def blank_passages(count: int) -> np.ndarray:
@@ -50,7 +48,7 @@ def blank_passages(count: int) -> np.ndarray:
     return passages
 
 
-@lane_kernel
+@inlined_kernel
 def fit_arc(arc: np.record, axis: int, start: Vector, end: Vector) -> None:
     """Hermite's quintic through (position, velocity, acceleration) at both ends, along one axis."""
     h, powers = arc.step, arc.powers
@@ -86,9 +84,9 @@ def note_turn(arc: np.record, outward_before: float, outward_after: float, found
     fraction = outward_before / (outward_before - outward_after)
     for _ in range(_NEWTON_STEPS):
         place, slope, bend = _at(arc, fraction)
-        fraction = _within_step(fraction - _dot(place, slope) / (_dot(slope, slope) + _dot(place, bend)))
+        fraction = _within_step(fraction - dot(place, slope) / (dot(slope, slope) + dot(place, bend)))
     place, slope, _ = _at(arc, fraction)
-    radius = math.sqrt(_dot(place, place))
+    radius = math.sqrt(dot(place, place))
     if (outward_after - outward_before) * arc.step < 0:
         if not radius <= found.largest_apocentre_kpc:
             found.largest_apocentre_kpc = radius
@@ -97,14 +95,14 @@ def note_turn(arc: np.record, outward_before: float, outward_after: float, found
         found.smallest_pericentre_kpc = radius
     if math.isnan(found.pericentre_kpc):
         found.pericentre_kpc, found.pericentre_myr = radius, _time_myr(arc, fraction)
-        found.pericentre_speed_kms = math.sqrt(_dot(slope, slope)) / abs(arc.step)
+        found.pericentre_speed_kms = math.sqrt(dot(slope, slope)) / abs(arc.step)
 
 
 @lane_kernel
 def may_be_closest(before: Vector, after: Vector, time: float, found: np.record) -> bool:
     """Whether a step between these offsets from the Cloud can beat the record, however it bends."""
     chord = (after[0] - before[0], after[1] - before[1], after[2] - before[2])
-    least = (math.sqrt(_dot(before, before)) + math.sqrt(_dot(after, after)) - 1.2 * math.sqrt(_dot(chord, chord))) / 2
+    least = (math.sqrt(dot(before, before)) + math.sqrt(dot(after, after)) - 1.2 * math.sqrt(dot(chord, chord))) / 2
     return abs(time) * MYR_PER_KPC_PER_KMS < CLOUD_WINDOW_MYR and not least >= found.cloud_kpc
 
 
@@ -112,23 +110,23 @@ def may_be_closest(before: Vector, after: Vector, time: float, found: np.record)
 def note_cloud(terms: np.record, arc: np.record, found: np.record) -> None:
     """Descend to the step's closest approach, by treating the relative motion as straight."""
     fraction = 0.5
-    for _ in range(_NEWTON_STEPS + 2):
+    for _ in range(2 * _NEWTON_STEPS + 1):
         place, slope, _ = _at(arc, fraction)
         phase = track_phase(arc.time + fraction * arc.step)
         there, moving = _chebyshev(terms.cloud_position, phase), _chebyshev(terms.cloud_velocity, phase)
         offset = (place[0] - there[0], place[1] - there[1], place[2] - there[2])
         motion = (slope[0] / arc.step - moving[0], slope[1] / arc.step - moving[1], slope[2] / arc.step - moving[2])
-        distance = math.sqrt(_dot(offset, offset))
+        distance = math.sqrt(dot(offset, offset))
         if not distance >= found.cloud_kpc:
             found.cloud_kpc, found.cloud_myr = distance, _time_myr(arc, fraction)
             for axis in range(3):
                 found.cloud_offset_kpc[axis], found.cloud_velocity_kms[axis] = offset[axis], motion[axis]
-        tried, fraction = fraction, _within_step(fraction - _dot(offset, motion) / (_dot(motion, motion) * arc.step))
+        tried, fraction = fraction, _within_step(fraction - dot(offset, motion) / (dot(motion, motion) * arc.step))
         if fraction == tried:
             return
 
 
-@lane_kernel
+@inlined_kernel
 def _along(arc: np.record, axis: int, fraction: float) -> Vector:
     """One coordinate, and its first two derivatives with respect to the fraction."""
     value, slope, half_bend = arc.powers[axis, 5], 0.0, 0.0
@@ -139,7 +137,7 @@ def _along(arc: np.record, axis: int, fraction: float) -> Vector:
     return value, slope, 2 * half_bend
 
 
-@lane_kernel
+@inlined_kernel
 def _at(arc: np.record, fraction: float) -> tuple[Vector, Vector, Vector]:
     x, y, z = _along(arc, np.int64(0), fraction), _along(arc, np.int64(1), fraction), _along(arc, np.int64(2), fraction)
     return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
@@ -152,11 +150,6 @@ def _chebyshev(series: np.ndarray, phase: float) -> Vector:
         x, y, z = x + series[term, 0] * now, y + series[term, 1] * now, z + series[term, 2] * now
         now, before = 2 * phase * now - before, now
     return x, y, z
-
-
-@lane_kernel
-def _dot(first: Vector, second: Vector) -> float:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
 @lane_kernel

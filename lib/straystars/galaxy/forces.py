@@ -5,18 +5,22 @@ layout the compiler knows, so it can see that they do not overlap. Time is in kp
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN, MYR_PER_KPC_PER_KMS
 from straystars.galaxy.lmc import CLOUD_GM, CLOUD_SCALE_KPC, TRACK_MYR, TRACK_TERMS
 from straystars.galaxy.potentials import ELLIPSOID_NODES, SOFTENING_KPC, Potential, cusp_mass_within
+from straystars.galaxy.tableau import STAGES
 from straystars.kernel import kernel
 
 LANES = 32
 
+Vector = tuple[float, float, float]
+
 lane_kernel = kernel(fastmath={"contract"}, _nrt=False)  # full fastmath would reorder `_log`'s arithmetic
+inlined_kernel = partial(lane_kernel, forceinline=True)
 
 _CUSP_CELLS, _CUSP_FIRST, _CUSP_LAST = 256, math.log(SOFTENING_KPC) - 0.01, math.log(12.0)  # in ln(r / kpc)
 _SCALARS = "black_hole_gm bulge_gm bulge_scale disc_gm disc_length disc_height halo_gm halo_scale cusp_gm cloud_gm"
@@ -33,9 +37,10 @@ TERMS = np.dtype(
     align=True,
 )
 
-# What `accelerate` reads (`probe`, `probe_time`), writes (`pull`, `cloud`) and scribbles on, in the lanes' record.
+# What `accelerate` reads (`probe`, `probe_time`), writes (`pulls`, `cloud`) and scribbles on, in the lanes' record.
 PROBE_FIELDS = [
-    *((name, "f8", (3, LANES)) for name in ("probe", "pull", "cloud")),
+    ("pulls", "f8", (STAGES, 3, LANES)),
+    *((name, "f8", (3, LANES)) for name in ("probe", "cloud")),
     *((name, "f8", (LANES,)) for name in ("probe_time", "radius", "phase", "chebyshev", "chebyshev_before")),
 ]
 
@@ -58,12 +63,12 @@ def pack(potential: Potential) -> np.ndarray:
 
 
 @lane_kernel
-def accelerate(terms: np.record, lanes: np.record) -> None:
-    """Set `lanes.pull` to the acceleration at `lanes.probe` and `lanes.probe_time`."""
+def accelerate(terms: np.record, lanes: np.record, stage: int) -> None:
+    """Set `lanes.pulls[stage]` to the acceleration at `lanes.probe` and `lanes.probe_time`."""
     black_hole, bulge, bulge_scale = terms.black_hole_gm, terms.bulge_gm, terms.bulge_scale
     disc, length, height = terms.disc_gm, terms.disc_length, terms.disc_height
     halo, halo_scale, per_halo_scale = terms.halo_gm, terms.halo_scale, 1 / terms.halo_scale
-    probe, pull, radius = lanes.probe, lanes.pull, lanes.radius
+    probe, pull, radius = lanes.probe, lanes.pulls[stage], lanes.radius
     for lane in range(lanes.width):
         x, y, z = probe[0, lane], probe[1, lane], probe[2, lane]
         in_plane = x * x + y * y
@@ -80,16 +85,16 @@ def accelerate(terms: np.record, lanes: np.record) -> None:
         pull[0, lane], pull[1, lane], pull[2, lane] = -inward * x, -inward * y, -(inward + flat * length) * z
         radius[lane] = r
     if terms.ellipsoid_count:
-        _add_ellipsoids(terms, lanes)
+        _add_ellipsoids(terms, lanes, stage)
     if terms.cusp_gm:
-        _add_cusp(terms, lanes)
+        _add_cusp(terms, lanes, stage)
     if terms.cloud_gm:
-        _add_cloud(terms, lanes)
+        _add_cloud(terms, lanes, stage)
 
 
 @lane_kernel
-def _add_ellipsoids(terms: np.record, lanes: np.record) -> None:
-    probe, pull, scale, rows = lanes.probe, lanes.pull, terms.bulge_scale, terms.ellipsoids
+def _add_ellipsoids(terms: np.record, lanes: np.record, stage: int) -> None:
+    probe, pull, scale, rows = lanes.probe, lanes.pulls[stage], terms.bulge_scale, terms.ellipsoids
     for row in range(terms.ellipsoid_count):
         gm, xx, xy, yy, zz, floor = rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3], rows[row, 4], rows[row, 5]
         for lane in range(lanes.width):
@@ -103,8 +108,8 @@ def _add_ellipsoids(terms: np.record, lanes: np.record) -> None:
 
 
 @lane_kernel
-def _add_cusp(terms: np.record, lanes: np.record) -> None:
-    probe, pull, radius, place, cubics = lanes.probe, lanes.pull, lanes.radius, lanes.phase, terms.cusp
+def _add_cusp(terms: np.record, lanes: np.record, stage: int) -> None:
+    probe, pull, radius, place, cubics = lanes.probe, lanes.pulls[stage], lanes.radius, lanes.phase, terms.cusp
     for lane in range(lanes.width):
         cells = (_log(radius[lane]) - _CUSP_FIRST) * (_CUSP_CELLS / (_CUSP_LAST - _CUSP_FIRST))
         place[lane] = cells if cells < _CUSP_CELLS - 1 else _CUSP_CELLS - 1.0  # NaN also stays inside the table
@@ -120,9 +125,9 @@ def _add_cusp(terms: np.record, lanes: np.record) -> None:
 
 
 @lane_kernel
-def _add_cloud(terms: np.record, lanes: np.record) -> None:
+def _add_cloud(terms: np.record, lanes: np.record, stage: int) -> None:
     """The Cloud's pull on the star, less its pull on the Galactic centre, which is the origin of our frame."""
-    probe, pull, cloud, series, gm = lanes.probe, lanes.pull, lanes.cloud, terms.cloud_position, terms.cloud_gm
+    probe, pull, cloud, series, gm = lanes.probe, lanes.pulls[stage], lanes.cloud, terms.cloud_position, terms.cloud_gm
     time, phase, now, before = lanes.probe_time, lanes.phase, lanes.chebyshev, lanes.chebyshev_before
     for lane in range(lanes.width):
         phase[lane] = before[lane] = track_phase(time[lane])
@@ -145,6 +150,11 @@ def _add_cloud(terms: np.record, lanes: np.record) -> None:
         pull[2, lane] += on_star * to_z - on_centre * z
 
 
+@inlined_kernel
+def dot(first: Vector, second: Vector) -> float:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+
+
 @lane_kernel
 def track_phase(time: float) -> float:
     """The argument of the Cloud's Chebyshev series."""
@@ -161,7 +171,7 @@ def _hernquist_pull(x: float, y: float, z: float) -> float:
 _ROOT_HALF_BITS, _ONE_BITS, _TWO_TO_52_BITS = (int(np.float64(x).view(np.int64)) for x in (0.5**0.5, 1.0, 2.0**52))
 
 
-@kernel(fastmath={"contract"}, _nrt=False, forceinline=True)
+@inlined_kernel
 def _log(value: float) -> float:
     """ln(value) to 1e-13, from value = 2^e m with m near 1, and ln m = 2 artanh((m - 1) / (m + 1))."""
     shifted = np.float64(value).view(np.int64) + (_ONE_BITS - _ROOT_HALF_BITS)

@@ -1,4 +1,4 @@
-"""Many orbits at once: adaptive DOP853 across SIMD lanes, where a lane that finishes takes the next orbit.
+"""Many orbits at once: adaptive eighth-order steps across SIMD lanes, where a lane that finishes takes the next orbit.
 
 Positions are kpc and velocities km/s, with shape (orbits, 3). Today is time 0. An orbit that starts from NaN, or that
 needs more than a million steps, comes back as NaN and holds up no other.
@@ -9,14 +9,15 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from straystars.config.infer import Traceback
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
 from straystars.galaxy.events import ARC, blank_passages, fit_arc, may_be_closest, note_cloud, note_crossing, note_turn
 from straystars.galaxy.forces import LANES, accelerate, lane_kernel, pack
-from straystars.galaxy.potentials import SOFTENING_KPC, Potential
+from straystars.galaxy.potentials import Potential
 from straystars.galaxy.stepper import new_lanes, take_step, try_step
+from straystars.galaxy.tableau import LAST
 
-TOLERANCE = 1e-8  # of one step, relative to the orbit's radius and speed
-
+_TOLERANCE = Traceback().tolerance
 _MOST_STEPS = 1_000_000
 _FIRST_STEP = 0.1  # of the time to reach the centre
 _START, _END, _EARLIEST_END = range(3)
@@ -53,7 +54,7 @@ def follow(
     time_myr: ArrayLike,
     start_myr: ArrayLike = 0,
     at_least_myr: ArrayLike = np.inf,
-    tolerance: float = TOLERANCE,
+    tolerance: float = _TOLERANCE,
 ) -> np.ndarray:
     """Each orbit's `events.PASSAGES`. Once past `at_least_myr`, an orbit ends at its first pericentre and crossing."""
     position = np.atleast_2d(position_kpc)
@@ -106,15 +107,15 @@ def _fill_lanes(terms: np.record, lanes: np.record, times: np.ndarray, passages:
         lanes.probe_time[lane] = lanes.time[lane]
         for axis in range(3):
             lanes.probe[axis, lane] = lanes.position[axis, lane]
-    accelerate(terms, lanes)
+    accelerate(terms, lanes, np.int64(LAST))
     for lane in range(LANES):
         if lanes.orbit[lane] >= first:
             speed2, left = 0.0, lanes.end[lane] - lanes.time[lane]
             for axis in range(3):
-                lanes.stage_pull[0, axis, lane] = lanes.pull[axis, lane]
+                lanes.pulls[0, axis, lane] = lanes.pulls[LAST, axis, lane]
                 lanes.cloud_before[axis, lane] = lanes.cloud[axis, lane]
-                speed2 += lanes.velocity[axis, lane] ** 2 + abs(lanes.pull[axis, lane]) * lanes.radius[lane]
-            step = _FIRST_STEP * lanes.radius[lane] / math.sqrt(speed2 + SOFTENING_KPC)
+                speed2 += lanes.velocity[axis, lane] ** 2 + abs(lanes.pulls[LAST, axis, lane]) * lanes.radius[lane]
+            step = _FIRST_STEP * lanes.radius[lane] / math.sqrt(speed2 + 1.0)
             lanes.step[lane] = left if abs(left) < step else math.copysign(step, left)
             if not math.isfinite(speed2 + left):
                 lanes.steps[lane] = _MOST_STEPS
@@ -129,16 +130,16 @@ def _empty_lane(lanes: np.record, lane: int, found: np.record) -> None:
         found.position_kpc[axis] = lanes.position[axis, lane] if has_arrived else np.nan
         found.velocity_kms[axis] = lanes.velocity[axis, lane] if has_arrived else np.nan
         lanes.position[axis, lane], lanes.velocity[axis, lane] = 1.0, 0.0
-        for stage in range(len(lanes.stage_pull)):  # a NaN left here would reach the next orbit through a zero weight
-            lanes.stage_pull[stage, axis, lane] = 0.0
+        for stage in range(len(lanes.pulls)):  # a NaN left here would reach the next orbit through a zero weight
+            lanes.pulls[stage, axis, lane] = 0.0
     lanes.orbit[lane] = -1
     lanes.time[lane] = lanes.end[lane] = lanes.step[lane] = 0.0
 
 
 @lane_kernel
 def _note_events(terms: np.record, lanes: np.record, lane: int, arc: np.record, found: np.record) -> None:
-    x0, v0, a0, c0 = lanes.position, lanes.velocity, lanes.stage_pull, lanes.cloud_before
-    x1, v1, a1, c1 = lanes.probe, lanes.new_velocity, lanes.pull, lanes.cloud
+    x0, v0, a0, c0 = lanes.position, lanes.velocity, lanes.pulls, lanes.cloud_before
+    x1, v1, a1, c1 = lanes.probe, lanes.new_velocity, lanes.pulls[LAST], lanes.cloud
     arc.time, arc.step = lanes.time[lane], lanes.step[lane]
     near_cloud = terms.cloud_gm > 0 and may_be_closest(_offset(x0, c0, lane), _offset(x1, c1, lane), arc.time, found)
     if not (near_cloud or lanes.eventful[lane]):

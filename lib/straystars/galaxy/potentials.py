@@ -18,7 +18,7 @@ SOFTENING_KPC = 1e-4
 LAUNCH_RADIUS_KPC = 0.003  # the edge of the black hole's sphere of influence, where ejection speeds are quoted
 
 CUSP_SLOPE, CUSP_CUTOFF_KPC = 1.8, 1.9
-ELLIPSOID_NODES = 6  # the force is then good to 4e-5 everywhere
+ELLIPSOID_NODES = 8  # the force is then good to 1e-5 everywhere
 _BAR_ANGLE_DEG = 27.0  # between the long axis and the line to the Sun; the near end is at positive longitude
 
 

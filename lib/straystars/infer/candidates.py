@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, arrow_schema, with_columns
-from straystars.catalogue.flags import REASONS, Flag, add_flags, has_flag
+from straystars.catalogue.flags import add_flags, has_flag
+from straystars.catalogue.match_merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.errors import InputError
@@ -27,7 +28,6 @@ Item = TypeVar("Item")
 _STARS_A_TASK = 4
 _ORBITS_A_TASK = 4096  # a star with more is spread over many tasks
 _ORBITS_IN_MEMORY = 1_000_000
-_CROSSMATCH_DOUBTS = ("rv_conflict", "spec_distance_conflict")
 
 
 class Characterised(NamedTuple):
@@ -48,8 +48,7 @@ def characterise_stars(
     chosen = chosen_potentials(config, potentials)
     raised = vet(stars, config)
     doubted = {flag: mask for flag, mask in raised.items() if flag.is_disqualifying}
-    for name in _CROSSMATCH_DOUBTS:
-        doubted[Flag(name, REASONS.get(name, "Two outside measurements disagree."), True)] = has_flag(stars, name)
+    doubted |= {flag: has_flag(stars, flag) for flag in (RV_CONFLICT, SPEC_DISTANCE_CONFLICT)}
     cases = [
         Case(star, [flag for flag, mask in doubted.items() if mask[index]])
         for index, star in enumerate(stars_of(stars, config))
@@ -90,7 +89,7 @@ def draws_table(draws: Draws) -> pa.Table:
 
 
 def _find(cases: list[Case], potentials: Mapping[str, Gravity], config: Config, mapper: Mapper) -> list[Finding]:
-    """Tasks of a few whole stars if each is light; otherwise tasks of blocks of orbits, so one star fills every core."""
+    """A task is a few whole stars if each is light, and else blocks of orbits, so that one star fills every core."""
     orbits = (config.traceback.orbits or 0) * len(potentials)
     work = partial(characterise_cases, potentials=potentials, config=config)
     if orbits > _ORBITS_A_TASK:

@@ -1,7 +1,7 @@
 """The ejection solution: the distance and speed at which a star best fits straight flight out of the Galactic centre.
 
 No prior enters. At each distance the model velocity is speed x (unit vector from the centre), linear in the speed, so
-that is solved for, and the chi^2 of parallax, proper motion, radial velocity and outside distance is a curve in distance.
+that is solved for. The chi^2 of parallax, proper motion, radial velocity and outside distance is then a curve.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Monte Carlo orbits into the past (Marchetti+2017, section 6.2): how many each star gets, and how they are shared out."""
+"""Monte Carlo orbits into the past (Marchetti+2017, section 6.2): how many a star gets, and which task runs them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

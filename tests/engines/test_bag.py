@@ -1,0 +1,51 @@
+import os
+import socket
+
+import pytest
+
+from straystars.engines import bag
+from straystars.engines.bag import bag_scope
+from straystars.errors import TransientError
+from straystars.infer.candidates import characterise_stars
+from tests.infer.stars import QUICK, configured, ejected, table_of
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_results_keep_their_order_and_items_are_never_run_as_tasks():
+    items = [(sum, [1, 2]), [3], "x"]
+    with bag_scope(configured()) as bags:
+        assert bags.map(lambda item: item, items, "same") == items
+        assert bags.map(len, [], "none") == []
+        assert os.getpid() not in bags.map(lambda _: os.getpid(), [1, 2], "pids", processes=True)
+
+
+@pytest.mark.parametrize("orbits", [None, 5000])
+def test_a_scheduler_gives_the_same_numbers(scheduler, orbits):
+    stars = table_of(ejected(1500, 8), *({"parallax": 1.0 + n} for n in range(4)))
+    settings = QUICK | {"traceback.orbits": orbits, "traceback.time_myr": 100}
+    expected = characterise_stars(stars, configured(settings))
+    for config in (configured(settings), configured(settings | {"dask.scheduler": scheduler})):
+        with bag_scope(config) as bags:
+            assert characterise_stars(stars, config, bags.map) == expected
+
+
+def test_a_tasks_error_reaches_the_caller(scheduler):
+    with bag_scope(configured({"dask.scheduler": scheduler})) as bags, pytest.raises(ValueError, match="literal"):
+        bags.map(int, ["1", "one"], "numbers")
+
+
+def test_a_scheduler_that_is_down_is_named(monkeypatch):
+    monkeypatch.setattr(bag, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as ours:  # bound but not listening, so nothing else can hold the port
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with bag_scope(configured({"dask.scheduler": address})) as bags, pytest.raises(TransientError, match=address):
+            bags.map(len, ["a"], "lengths")

@@ -1,0 +1,71 @@
+"""Our potentials, built again from galpy's and gala's own parts and the published numbers."""
+
+import numpy as np
+from astropy import units as u
+
+from straystars.config.galaxy import Sun
+from straystars.galaxy.galpy_orbits import to_galpy
+from straystars.galaxy.potentials import named_potential
+
+RO_KPC, VO_KMS = 8.0, 220.0
+GALPY_MYR = (RO_KPC * u.kpc / (VO_KMS * u.km / u.s)).to_value(u.Myr)
+
+# Black hole, bulge (mass, scale), disc (mass, length, height), halo (mass, scale).
+MARCHETTI = (4e6, 3.4e10, 0.7, 1e11, 6.5, 0.26, 0.76e12, 24.8)
+PUBLISHED = {
+    "fiducial": MARCHETTI,
+    "half_bulge": (4e6, 1.7e10, *MARCHETTI[2:]),
+    "kenyon2014": (3.5e6, 3.76e9, 0.1, 6e10, 2.75, 0.3, 1e12, 20.0),
+    "triaxial": MARCHETTI,
+    "lmc": MARCHETTI,
+}
+
+
+def in_galpy(name):
+    from galpy import potential as gp
+
+    if name == "mwpotential2014":
+        return gp.MWPotential2014
+    hole, bulge, bulge_scale, disc, length, height, halo, halo_scale = PUBLISHED[name]
+    units = {"ro": RO_KPC, "vo": VO_KMS}
+    shape = {"amp": 2 * bulge * u.Msun, "a": bulge_scale * u.kpc, **units}
+    if name == "triaxial":  # galpy's amplitude is that of the sphere before it is squashed
+        shape |= {"amp": shape["amp"] / (0.5 * 0.26), "b": 0.5, "c": 0.26, "pa": 27 * u.deg, "glorder": 100}
+    galaxy = (
+        gp.KeplerPotential(amp=hole * u.Msun, **units)
+        + (gp.TriaxialHernquistPotential if name == "triaxial" else gp.HernquistPotential)(**shape)
+        + gp.MiyamotoNagaiPotential(amp=disc * u.Msun, a=length * u.kpc, b=height * u.kpc, **units)
+        + gp.NFWPotential(amp=halo * u.Msun, a=halo_scale * u.kpc, **units)
+    )
+    return galaxy + _moving_cloud(galaxy, units) if name == "lmc" else galaxy
+
+
+def _moving_cloud(galaxy, units):
+    """galpy's moving object and accelerating frame, on our path of the Cloud, which has a test of its own."""
+    from galpy import potential as gp
+    from galpy.orbit import Orbit
+
+    cloud, times_myr = named_potential("lmc", Sun()).cloud, np.linspace(0, -2000, 4001)
+    sphere = gp.HernquistPotential(amp=3e11 * u.Msun, a=17.14 * u.kpc, **units)
+    position = cloud.position_kpc(times_myr) / RO_KPC
+    states = to_galpy(position, cloud.velocity_kms(times_myr) / VO_KMS)
+    path = Orbit(states[0], **units)
+    path.integrate(times_myr / GALPY_MYR, galaxy)
+    path.orbit[0] = states
+    radius = np.linalg.norm(position, axis=1)
+    reflex = position * [-1, 1, 1] * (-sphere.Rforce(radius, 0.0, use_physical=False) / radius)[:, None]
+    a0 = [lambda t, along=along: np.interp(-t * GALPY_MYR, -times_myr, along) for along in reflex.T]
+    return gp.MovingObjectPotential(path, pot=sphere, **units) + gp.NonInertialFrameForce(a0=a0, **units)
+
+
+def fiducial_in_gala():
+    import gala.potential as gp
+    from gala.units import galactic
+
+    hole, bulge, bulge_scale, disc, length, height, halo, halo_scale = MARCHETTI
+    return gp.CCompositePotential(
+        hole=gp.KeplerPotential(m=hole, units=galactic),
+        bulge=gp.HernquistPotential(m=bulge, c=bulge_scale, units=galactic),
+        disc=gp.MiyamotoNagaiPotential(m=disc, a=length, b=height, units=galactic),
+        halo=gp.NFWPotential(m=halo, r_s=halo_scale, units=galactic),
+    )

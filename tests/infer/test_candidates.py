@@ -1,0 +1,243 @@
+import numpy as np
+import pytest
+
+from straystars.config import Config
+from straystars.galaxy.orbits import integrate
+from straystars.galaxy.potentials import FIDUCIAL, named_potential
+from straystars.infer.candidates import characterise_stars
+from straystars.infer.columns import candidate_columns
+from straystars.infer.comparison import compare_sample
+from straystars.infer.one_star import posterior_of
+from tests.galaxy.peer_potentials import in_galpy
+from tests.infer.stars import FRAME, QUICK, configured, ejected, results, seen, table_of
+
+NEAR_KPC = (-8.0, 0.5, 0.6)
+NO_RV = {"radial_velocity": None, "radial_velocity_error": None}
+
+
+def test_every_row_of_the_verdict_table():
+    hvs = ejected(1500, 8)
+    cases = [
+        ("hvs", hvs),
+        ("hvs_candidate", ejected(2000, 20, parallax_share=2)),
+        ("unbound_other", seen(NEAR_KPC, [0, 800, 100])),
+        ("ordinary", seen(NEAR_KPC, [10, 230, 5])),
+        ("bound_hvs", ejected(820, 15)),
+        ("fast_bound", seen(NEAR_KPC, [0, -420, 50])),
+        ("uncertain", seen(NEAR_KPC, [0, -540, 50])),
+        ("uncertain", seen(NEAR_KPC, [0, -350, 0])),
+        ("uncertain", hvs | NO_RV),
+        ("uncertain", hvs | {"radial_velocity_error": None}),
+        ("uncertain", hvs | {"ruwe": 1.5}),
+        ("uncertain", hvs | {"parallax": -1.0, "parallax_error": 0.2}),
+        ("uncertain", hvs | {"spec_distance_pc": 20_000.0, "spec_distance_pc_error": 1000.0}),
+        ("uncertain", hvs | {"flags": "rv_conflict"}),
+        ("hvs", hvs | {"radial_velocity": 0.0, "spec_radial_velocity": hvs["radial_velocity"], "spec_radial_velocity_error": 3.0}),
+    ]  # fmt: skip
+    found = results(*(row for _, row in cases), settings={})
+    assert [star["verdict"] for star in found] == [verdict for verdict, _ in cases]
+    for star in found:
+        assert star["verdict_reason"].endswith(".")
+        assert star["settled_by"].endswith(".")
+
+
+def test_the_ejection_solution_and_the_traceback_recover_a_launch():
+    row = ejected(1500, 8)
+    (star,) = results(row)
+    assert star["ejection_chi2"] < 1
+    assert star["ejection_distance_kpc"] == pytest.approx(1 / row["parallax"], rel=0.02)
+    for speed, time in [("ejection_launch_speed_kms", "ejection_flight_time_myr"), ("v_peri_kms", "flight_time_myr")]:
+        assert star[speed] == pytest.approx(1500, rel=0.04)
+        assert star[time] == pytest.approx(8, rel=0.02)
+    assert star["r_apo_kpc"] is star["eccentricity"] is None
+
+
+def test_the_ejection_chi2_has_its_degrees_of_freedom():
+    """With the allowance for torque switched off, and a star that flies exactly straight."""
+    random, true = (
+        np.random.default_rng(0),
+        seen([-6.0, 3, 4], [-600.0, 300, 400], 0.1, pmra_error=0.3, pmdec_error=0.2),
+    )
+    errors = np.array([true["parallax_error"], 0.3, 0.2, 2.0])
+    correlation = [[1, 0.6, -0.4, 0], [0.6, 1, -0.5, 0], [-0.4, -0.5, 1, 0], [0, 0, 0, 1]]
+    names = ("parallax", "pmra", "pmdec", "radial_velocity")
+    noisy = random.multivariate_normal([true[name] for name in names], correlation * np.outer(errors, errors), 200)
+    settings = QUICK | {"verdict.torque_kms": 1e-3, "distance.draws": 100, "traceback.orbits": 1}
+    found = results(*(true | dict(zip(names, row, strict=True)) for row in noisy), settings=settings)
+    assert np.mean([star["ejection_chi2"] for star in found]) == pytest.approx(found[0]["ejection_dof"], abs=0.4)
+    pulls = [
+        (star["ejection_distance_kpc"] - 1 / true["parallax"]) / star["ejection_distance_kpc_error"] for star in found
+    ]
+    assert np.std(pulls) == pytest.approx(1, abs=0.15)
+
+
+def test_without_a_radial_velocity_speeds_are_lower_bounds_and_one_is_predicted():
+    row = ejected(1500, 8)
+    known, unknown = results(row, row | NO_RV)
+    assert "speed_lower_bound" in unknown["flags"]
+    assert unknown["u_kms"] is unknown["r_peri_kpc"] is unknown["orbits"] is None
+    tried = results(*(row | {"radial_velocity": float(value)} for value in np.linspace(-400, 400, 17)))
+    assert 0 <= min(star["v_gc_kms"] for star in tried) - unknown["v_gc_kms"] + 0.5 < 2
+    assert unknown["v_gc_kms"] < known["v_gc_kms"]
+    miss = unknown["ejection_radial_velocity_kms"] - row["radial_velocity"]
+    assert abs(miss) < unknown["ejection_radial_velocity_kms_error"] < 100
+    assert f"{unknown['ejection_radial_velocity_kms']:.0f}" in unknown["settled_by"]
+
+
+def test_a_speed_that_rests_on_the_prior_earns_no_verdict():
+    (star,) = results({"parallax": 0.0, "parallax_error": 0.05, "pmra": 30.0})
+    assert star["p_unbound"] > 0.99
+    assert star["p_unbound_any_distance"] == 0
+    assert (star["verdict"], star["flags"]) == ("uncertain", "distance_unmeasured")
+
+
+def test_mwpotential2014_binds_450_at_the_sun_and_not_550():
+    rows = [seen([-8.0, 0.1, 0.1], [0, speed, 0]) for speed in (450, 550)]
+    found = results(*rows, settings={"traceback.potentials": "mwpotential2014", "traceback.time_myr": 100})
+    assert [star["p_unbound_mwpotential2014"] for star in found] == [0, 1]
+
+
+def test_p_unbound_carries_the_escape_curves_uncertainty():
+    rows = [seen([-8.5, 0, 0.1], [0, speed, 0], 1e-4) for speed in (491, 521, 567)]
+    found = results(*(row | {"radial_velocity_error": 0.1} for row in rows))
+    assert [star["p_unbound"] for star in found] == pytest.approx([0.159, 0.5, 0.841], abs=0.015)
+
+
+def test_velocities_and_toomre_classes():
+    spin = FRAME.lsr_velocity_kms[1]
+    velocities = [[20, spin, 10], [60, spin - 90, 40], [-150, -30, 80]]
+    found = results(*(seen(NEAR_KPC, velocity, 1e-3) for velocity in velocities), seen([0, 8, 0], [spin, 0, 0], 1e-3))
+    np.testing.assert_allclose([[star[f"{axis}_kms"] for axis in "uvw"] for star in found[:3]], velocities, atol=0.2)
+    assert [star["toomre_class"] for star in found] == ["thin", "thick", "halo", "thin"]
+
+
+def test_a_kick_from_the_disc_is_recovered():
+    kick = np.array([100.0, 200, 400])
+    start = [-6.0, 0, 0], kick + np.array([0, FIDUCIAL.circular_speed_kms(6.0), 0])
+    (star,) = results(seen(*integrate(FIDUCIAL, *start, 12), 1e-3))
+    assert (star["cross_x_kpc"], star["cross_y_kpc"], star["cross_time_myr"]) == pytest.approx((-6, 0, 12), abs=0.02)
+    assert star["v_cross_kms"] == pytest.approx(np.linalg.norm(kick), abs=1)
+    assert not star["cross_centre_in_2sigma"]
+
+
+def test_a_mock_ejected_from_the_moving_cloud_traces_back_to_it():
+    potential = named_potential("lmc", Config().sun)
+    kick = 700 * np.array([-0.5, 0.1, 0.86])
+    start = potential.cloud.position_kpc(-150) + 0.003 * kick / 700, potential.cloud.velocity_kms(-150) + kick
+    from_cloud, from_centre = results(seen(*integrate(potential, *start, 150, -150)), ejected(1200, 60), settings={})
+    assert from_cloud["cloud_distance_kpc"] < 2
+    assert from_cloud["cloud_credibility"] < 0.68
+    assert (from_cloud["cloud_time_myr"], from_cloud["cloud_speed_kms"]) == pytest.approx((150, 700), rel=0.02)
+    assert from_cloud["verdict"] == "unbound_other"
+    assert from_centre["cloud_distance_kpc"] > 30
+    assert from_centre["cloud_credibility"] == 1
+
+
+def test_an_age_bounds_the_traceback():
+    row = ejected(1500, 8)
+    young, old = results(row | {"age_gyr": 0.003, "age_gyr_error": 0.001}, row | {"age_gyr": 0.1})
+    assert (young["traceback_myr"], old["traceback_myr"]) == pytest.approx((5, 100))
+    assert (young["verdict"], young["r_peri_kpc"], old["verdict"]) == ("hvs_candidate", None, "hvs")
+
+
+def test_orbits_go_where_they_can_change_a_verdict():
+    rows = [ejected(820, 15), seen(NEAR_KPC, [10, 230, 5])]
+    decided, ordinary = results(*rows)
+    close = QUICK | {"verdict.pinned_kpc": decided["r_peri_kpc"], "traceback.most_orbits": 5000}
+    undecided, _ = results(*rows, settings=close)
+    assert (ordinary["orbits"], decided["orbits"]) == (128, 256)
+    assert undecided["orbits"] > 1000
+    assert undecided["p_pinned_error"] < 0.016
+
+
+def test_a_number_of_orbits_is_run_exactly_however_it_is_shared_out():
+    stars, settings = table_of({}, ejected(1500, 8)), {"traceback.orbits": 2500, "traceback.time_myr": 200}
+    one, two = (
+        characterise_stars(stars, configured(settings | {"traceback.potentials": names})).traceback
+        for names in (["fiducial"], ["fiducial", "kenyon2014"])
+    )
+    assert two["orbits"].to_pylist() == two["whole_orbits"].to_pylist() == [2500] * 4
+    assert two.take([0, 2]) == one
+
+
+def test_a_verdict_must_hold_in_every_potential():
+    row = ejected(820, 15, (-0.8, 0.3, 0.1), parallax_share=0.002)
+    settings = {"verdict.pinned_kpc": 0.03, "traceback.time_myr": 100}
+    (alone,), (both,) = (
+        results(row, settings=settings | {"traceback.potentials": names}) for names in ("fiducial", "fiducial,triaxial")
+    )
+    assert (alone["verdict"], both["verdict"]) == ("bound_hvs", "uncertain")
+    assert "potential_dependent" in both["flags"]
+
+
+def test_any_galpy_potential_gives_what_our_own_does():
+    row, settings = seen(NEAR_KPC, [250, -100, 150]), {"traceback.orbits": 40, "traceback.time_myr": 300}
+    (ours,) = results(row, settings=settings, potentials={"mine": FIDUCIAL})
+    (theirs,) = results(row, settings=settings, potentials={"mine": in_galpy("fiducial")})
+    assert ours["r_apo_kpc"] > 10
+    for name, value in ours.items():
+        assert theirs[name] == (pytest.approx(value, rel=2e-3) if isinstance(value, float) else value), name
+
+
+def test_one_bad_star_never_fails_its_batch():
+    bad = [
+        {"pmra": None},
+        {"dec": 100.0},
+        {"parallax_error": -1.0},
+        {"pmra_pmdec_corr": 1.0},
+        {"pmra": 1e200},
+        {"pmra": 1e9},
+        {"parallax": 1e300, "parallax_error": 1e-300},
+        {"radial_velocity": 1e9},
+        {"radial_velocity_error": 1e300},
+        {"spec_distance_pc": 1e12, "spec_distance_pc_error": 1.0},
+        {"spec_distance_pc": -5.0, "spec_distance_pc_error": 1.0},
+    ]
+    good, *others = results({}, *bad)
+    (alone,) = results({})
+    assert {name: good[name] for name in alone} == alone
+    for star in others:
+        assert (star["verdict"], star["v_gc_kms"]) == ("uncertain", None)
+        assert {"unusable", "not_computed"} & set(star["flags"].split(","))
+
+
+def test_row_order_changes_no_number_and_no_rows_keep_the_schema():
+    stars, config = table_of({}, ejected(1500, 8), {"parallax": 2.0}, NO_RV, {"pmra": 1.0}), configured(QUICK)
+    whole, turned, empty = (characterise_stars(rows, config) for rows in (stars, stars[::-1], stars[:0]))
+    assert turned.candidates[::-1] == whole.candidates
+    assert [table.schema for table in empty] == [table.schema for table in whole]
+
+
+def test_every_declared_column_is_filled_for_some_star():
+    outside = {"spec_distance_pc": 2000.0, "spec_distance_pc_error": 200.0}
+    found = results(
+        outside, {"parallax": 0.0, "pmra": 90.0}, settings={"distance.sampler": "emcee", "distance.steps": 32}
+    )
+    names = [column.name for column in candidate_columns(Config().traceback.potentials)]
+    assert [name for name in names if all(star[name] is None for star in found)] == []
+
+
+def test_the_sample_test_finds_a_wrong_distance_scale():
+    random = np.random.default_rng(0)
+    parallax, outside = random.normal(1, 0.05, 40), random.normal(1000, 100, 40)
+
+    def p_values(scale):
+        fixed = {"parallax_error": 0.05, "spec_distance_pc_error": 100.0, **NO_RV}
+        rows = [fixed | {"parallax": p, "spec_distance_pc": scale * d} for p, d in zip(parallax, outside, strict=True)]
+        tests = compare_sample(characterise_stars(table_of(*rows), configured(QUICK)).candidates)
+        return [test["p_value"] for test in tests.values()]
+
+    assert max(p_values(1.15)) < 0.01 < 0.05 < min(p_values(1.0))
+
+
+def test_one_stars_plots_show_the_draws_behind_its_row():
+    config = configured(QUICK | {"distance.save_draws": 100})
+    found = characterise_stars(table_of(ejected(1500, 8), {"pmra": None}), config)
+    star, posterior = found.candidates.to_pylist()[0], posterior_of(found.candidates, 0, config)
+    assert np.median(posterior.draws(config.distance.draws).speed_kms) == pytest.approx(star["v_gc_kms"], rel=1e-12)
+    np.testing.assert_array_equal(posterior.draws(100).pmra, found.draws["pmra"])
+    points, regions = posterior.crossings(star["orbits"])
+    assert np.median(np.hypot(*points.T)) == pytest.approx(star["r_cross_kpc"], rel=1e-12)
+    assert regions.credibility() == star["cross_centre_credibility"]
+    assert np.linalg.norm(posterior.paths(8).position_kpc[:, -1], axis=1).max() < 1
+    assert posterior_of(found.candidates, 1, config) is None

@@ -1,0 +1,57 @@
+"""How often mock halo stars, and mock stars from the centre, earn each verdict. Also the samplers' calibration."""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from straystars.catalogue.load import conform
+from straystars.engines.bag import bag_scope
+from straystars.infer.candidates import characterise_stars
+from straystars.infer.verdicts import VERDICTS
+from straystars.mocks.blocks import mock_catalogue
+from straystars.seeds import uniform_by_id
+from tests.infer.stars import configured
+from tests.infer.test_posterior import coverage
+
+BRIGHT = {"simulate.faint_limit_mag": 14}
+FAINT = {"simulate.faint_limit_mag": 19, "simulate.radial_velocities": "all"}
+HALO = {"simulate.hvs_share": 0, "simulate.runaway_share": 0, "simulate.halo_oversampling": 1000}
+EJECTED = {"simulate.hvs_share": 1, "simulate.runaway_share": 0}
+SAMPLES = {
+    "halo, G < 14": (BRIGHT | HALO, pc.field("population") == "halo"),
+    "halo, G < 19": (FAINT | HALO, pc.field("population") == "halo"),
+    "ejected and unbound, G < 14": (BRIGHT | EJECTED, pc.field("true_unbound")),
+    "ejected and unbound, G < 19": (FAINT | EJECTED, pc.field("true_unbound")),
+}
+
+
+def outcomes(settings, wanted, count):
+    config = configured(settings | {"seed": 11, "simulate.rows": 10 * count})
+    stars = mock_catalogue(config).filter(wanted & pc.field("radial_velocity").is_valid())
+    stars = stars.take(np.argsort(uniform_by_id(stars["source_id"].to_numpy(), 0, "sample"))[:count])
+    with bag_scope(config) as bags:
+        found = characterise_stars(conform(stars, config), config, bags.map).candidates.to_pandas()
+    fast = found[found.v_gc_kms > config.verdict.fast_kms]
+    return {
+        "stars": len(found),
+        **{verdict: (found.verdict == verdict).sum() for verdict in VERDICTS},
+        "median speed above 350 km/s": len(fast),
+        "of those, centre within 2 sigma of the closest crossings": fast.closest_centre_in_2sigma.eq(True).sum(),
+        "median closest crossing within 1 kpc": (found.r_closest_kpc < 1).sum(),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stars", type=int, default=3000, help="of each halo sample; a third as many are ejected")
+    count = parser.parse_args().stars
+    sizes = {name: count if name.startswith("halo") else count // 3 for name in SAMPLES}
+    print(pd.DataFrame({name: outcomes(*SAMPLES[name], sizes[name]) for name in SAMPLES}).to_string())
+    for prior in ("milky_way", "exponential", "hvs"):
+        print(f"{prior}: 68% intervals cover distance and pmra in {coverage(prior, prior, 10_000).round(3)} of 10,000")
+
+
+if __name__ == "__main__":
+    main()
