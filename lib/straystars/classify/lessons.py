@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from straystars.seeds import uniform_by_id
 UNLABELLED = -1
 TRUTH = (
     "population", "true_distance_kpc", "true_pmra", "true_pmdec", "true_radial_velocity", "true_v_gc_kms",
-    "true_unbound",
+    "true_unbound", "true_weight",
 )  # fmt: skip
 
 _ASTROMETRY = ("parallax", "parallax_error", "pmra", "pmdec")
@@ -36,6 +37,7 @@ _COLOUR = ("phot_g_mean_mag", "bp_rp")
 _SPECTRUM = ("radial_velocity",)
 _FAST_KMS = 450.0
 _REDIRECTED_SHARE = 0.1
+_SKY_WEIGHT_LIMITS = 0.03, 1.0
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class Lesson:
     trees: int
     parameters: dict[str, Any]
     sample: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # of (ids, labels), in place of `sample_of`
+    weight: Callable[[pa.RecordBatch], np.ndarray] | None = None  # of each row, before any thinning
 
 
-def default_lessons(config: Config) -> list[Lesson]:
+def default_lessons(config: Config, typical_sky_weight: float = 1.0) -> list[Lesson]:
     """The default models, richest first. Those for hypervelocity stars see no light, so they favour no kind of star."""
-    hvs, halo = MEASURED + EJECTION, MEASURED + ROTATION
+    hvs, halo = MEASURED + EJECTION + ROTATION, MEASURED + ROTATION
     velocity = VELOCITY + ROTATION_VELOCITY
     recipes = [
         Recipe("hvs_6d", "hvs", _ASTROMETRY + _SPECTRUM, "kinematics", hvs + VELOCITY + EJECTION_VELOCITY),
@@ -64,7 +67,9 @@ def default_lessons(config: Config) -> list[Lesson]:
     settings = config.train
     parameters = {"max_depth": settings.depth, "eta": settings.learning_rate, "max_delta_step": 3, "lambda": 10}
     return [
-        Lesson(recipe, hvs_label if recipe.target == "hvs" else halo_label, settings.trees, parameters)
+        Lesson(recipe, hvs_label, settings.trees, parameters, weight=partial(sky_weight, typical_sky_weight))
+        if recipe.target == "hvs"
+        else Lesson(recipe, halo_label, settings.trees, parameters)
         for recipe in recipes
         if recipe.target in settings.targets
     ]
@@ -74,6 +79,15 @@ def hvs_label(rows: pa.RecordBatch) -> np.ndarray:
     """Ejected stars that are unbound or nearly so, against the field. Slower ejected stars teach nothing."""
     is_fast = (floats(rows, "true_unbound") == 1) | (floats(rows, "true_v_gc_kms") > _FAST_KMS)
     return np.where(is_among(rows, "hvs", "runaway"), np.where(is_fast, 1, UNLABELLED), 0)
+
+
+def sky_weight(typical: float, rows: pa.RecordBatch) -> np.ndarray:
+    """Lean ejected stars, which mocks spread evenly in log distance, towards the faint, far ones that the sky holds.
+
+    The limits keep the rare near stars learnt, and a few heavy ones from ruling the fit.
+    """
+    relative = np.nan_to_num(floats(rows, "true_weight") / typical, nan=1.0)
+    return np.where(is_among(rows, "hvs", "runaway"), np.clip(relative / 10, *_SKY_WEIGHT_LIMITS), 1.0)
 
 
 def halo_label(rows: pa.RecordBatch) -> np.ndarray:

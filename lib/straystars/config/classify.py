@@ -33,7 +33,7 @@ class Scan(Section):
     """Applying the classifiers."""
 
     false_positives_per_million: float = setting(
-        50, "Ordinary stars per million, as in the models' training data, that the shortlist lets in.", gt=0, le=1e6
+        80, "Ordinary stars per million, as in the models' training data, that the shortlist lets in.", gt=0, le=1e6
     )
     shortlist_size: int = setting(10_000, "Most stars on the shortlist; the best scores stay.", ge=1)
     halo_probability: float = setting(0.5, "Least `p_halo` of a star in the halo table.", gt=0, lt=1)

@@ -33,8 +33,6 @@ from straystars.errors import InputError
 from straystars.seeds import hash_ids, uniform_by_id
 from straystars.storage import Location
 
-LEAST_OF_A_LABEL = 50
-
 
 class Trained(NamedTuple):
     """What a training method gives `train`: models, richest first, and the content of metrics.json."""
@@ -66,17 +64,17 @@ class Course:
         return own(ids, label) if own else sample_of(ids, self.config)
 
 
-def fit_course(spark: Spark, splits: Sequence[Split], course: Course, scratch: Location) -> Trained:
-    """Fit, calibrate and evaluate every lesson for which the catalogue holds enough stars of both labels."""
+def fit_course(spark: Spark, splits: Sequence[Split], course: Course, scratch: Location, least: int = 50) -> Trained:
+    """Fit, calibrate and evaluate every lesson for which the catalogue holds `least` stars of both labels."""
     config, sizes = course.config, [split.size_bytes for split in splits]
     workers = count_workers(spark, config.train)
     counts = count_labels(spark, splits, course)
-    is_taught = counts.min(axis=1) >= LEAST_OF_A_LABEL
+    is_taught = counts.min(axis=1) >= least
     skipped = [lesson.recipe.name for lesson, taught in zip(course.lessons, is_taught, strict=True) if not taught]
     if not is_taught.any():
         negatives, positives = counts[counts.min(axis=1).argmax()]
         raise InputError(
-            f"Training needs {LEAST_OF_A_LABEL} stars of each kind, but the input has {positives} to find among "
+            f"Training needs {least} stars of each kind, but the input has {positives} to find among "
             f"{negatives} others: simulate more rows."
         )
     course = Course([course.lessons[index] for index in np.flatnonzero(is_taught)], course.read, config)
@@ -94,8 +92,9 @@ def fit_course(spark: Spark, splits: Sequence[Split], course: Course, scratch: L
         validation, test = (_joined([result[sample] for result in results]) for sample in ("validation", "test"))
         if min(len(np.unique(held_out.label)) for held_out in (validation, test)) < 2:
             raise InputError(f"Too few stars are held out to judge {lesson.recipe.name}: simulate more rows.")
-        real_log_odds = log_odds(config.train.real_hvs_per_million / 1e6)
-        offset = real_log_odds - float(np.log(positives / negatives)) if lesson.recipe.target == "hvs" else 0.0
+        prevalence = float(np.average(validation.label, weights=validation.weight.astype(np.float64)))
+        real = config.train.real_hvs_per_million / 1e6 if lesson.recipe.target == "hvs" else prevalence
+        offset = log_odds(real) - log_odds(prevalence)
         booster = results[0]["booster"]
         forest = Forest.from_xgboost(booster, lesson.recipe.feature_columns)
         models.append(Boosted(lesson.recipe, config.sun, calibrate(forest, validation, offset), booster))
@@ -160,7 +159,9 @@ def _thinned(course: Course, thinnings: list[Thinning | None], split: Split) -> 
         thinning = thinnings[index]
         chance = thinning.chances(features, label) if thinning else np.ones(len(ids))
         kept = uniform_by_id(ids, course.config.seed, "thinning") < chance
-        pieces[index].append((ids[kept], Examples(features, label == 1, (1 / chance).astype(np.float32))[kept]))
+        weigh = course.lessons[index].weight
+        weight = (weigh(stars.rows)[chosen] if weigh else 1) / chance
+        pieces[index].append((ids[kept], Examples(features, label == 1, weight.astype(np.float32))[kept]))
     return [_in_id_order(found or [_no_piece(lesson)]) for lesson, found in zip(course.lessons, pieces, strict=True)]
 
 

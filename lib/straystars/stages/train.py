@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from straystars.catalogue.columns import floats
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.read import read_split
 from straystars.catalogue.schema import Need
@@ -26,6 +28,7 @@ from straystars.stages.train_network import train_marchetti2017
 from straystars.store.output import Draft, Output
 
 _NEEDS: tuple[Need, ...] = ("ra", "dec", ("parallax", "spec_distance_pc"), "pmra", "pmdec")
+_OCTAVES = 2.0 ** np.arange(-60, 61)
 
 
 def run(inputs: list[str], output: Output, config: Config) -> list[str]:
@@ -56,19 +59,25 @@ def _method(config: Config) -> Any:
 
 
 def _train_default(spark: Spark, splits: Sequence[Split], draft: Draft, config: Config) -> Trained:
+    surveys = spark.map(partial(_survey, config), splits, "check", [split.size_bytes for split in splits])
+    has_real, octaves = zip(*surveys, strict=True)
+    passed = np.cumsum(np.sum(octaves, axis=0))
+    typical_sky_weight = float(_OCTAVES[np.searchsorted(passed, passed[-1] / 2)])
     # Among real stars only the bright ones have velocities, so giving all mocks one would give them away.
-    is_all_mock = not any(spark.map(partial(_has_real_stars, config), splits, "check", [s.size_bytes for s in splits]))
-    course = Course(default_lessons(config), partial(_read_examples, config, is_all_mock), config)
+    read = partial(_read_examples, config, not any(has_real))
+    course = Course(default_lessons(config, typical_sky_weight), read, config)
     return with_breakdowns(spark, splits, course, fit_course(spark, splits, course, draft.scratch), draft.folder)
 
 
-def _has_real_stars(config: Config, split: Split) -> bool:
-    for rows in read_split(split, config, ["population"]):
+def _survey(config: Config, split: Split) -> tuple[bool, np.ndarray]:
+    """Whether the split holds real stars, and the histogram of its ejected stars' weights."""
+    has_real, octaves = False, np.zeros(len(_OCTAVES) - 1, int)
+    for rows in read_split(split, config, ["population", "true_weight"]):
         if "population" not in rows.schema.names:
-            raise InputError(f"{split.file} has no column `population`: train on a catalogue from `simulate`.")
-        if is_among(rows, "real").any():
-            return True
-    return False
+            raise InputError(f"{split.file.location} has no column `population`: train on the output of `simulate`.")
+        has_real |= is_among(rows, "real").any()
+        octaves += np.histogram(floats(rows, "true_weight")[is_among(rows, "hvs")], _OCTAVES)[0]
+    return has_real, octaves
 
 
 def _read_examples(config: Config, is_all_mock: bool, split: Split) -> Iterator[pa.RecordBatch]:

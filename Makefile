@@ -1,0 +1,45 @@
+# `make demo` and `make test` set up everything they need, inside this folder.
+
+PYTHON ?= python3.11
+BIN := .venv/bin
+
+.PHONY: setup demo test lint models benchmarks wheel clean
+
+setup: .venv/.installed
+	@sh deploy/get-tools.sh java
+
+.venv/.installed: pyproject.toml deploy/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable '.[dev]'
+	touch $@
+
+cmdstan: .venv/.installed
+	@sh deploy/get-tools.sh cmdstan
+.PHONY: cmdstan
+
+demo: setup
+	@sh deploy/get-tools.sh cmdstan || true
+	$(BIN)/straystars demo -o straystars-demo
+
+test: setup
+	@sh deploy/get-tools.sh cmdstan || true
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rebuild the models that ship with the package.
+models: setup
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh deploy/build-models.sh
+
+benchmarks: setup cmdstan
+	$(BIN)/python -m tests.benchmarks
+
+wheel: .venv/.installed
+	$(BIN)/python -m build --wheel
+
+clean:
+	rm -rf .venv .tools dist straystars-demo
