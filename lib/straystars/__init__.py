@@ -1,3 +1,23 @@
-"""Find hypervelocity, halo and runaway stars in Gaia-scale catalogues."""
+"""Find hypervelocity, halo and runaway stars in Gaia-scale catalogues.
+
+`read`, `score`, `characterise` and `draws` are imported when first used, so that the command starts at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from straystars.api import InputError, characterise, draws, read, score
 
 __version__ = "0.1.0"
+__all__ = ["InputError", "characterise", "draws", "read", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'straystars' has no attribute {name!r}")
+    return getattr(importlib.import_module("straystars.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

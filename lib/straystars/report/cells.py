@@ -27,12 +27,13 @@ class Cell:
     above: str = ""
     below: str = ""
     link: str = ""
+    aside: str = ""  # in small print
     verdict: str = ""  # it is drawn in this verdict's colour
 
     @property
     def latex(self) -> str:
         errors = f"$^{{+{self.above}}}_{{-{self.below}}}$" if self.above else ""
-        return latex_text(self.text) + errors
+        return latex_text(self.text) + errors + latex_text(self.aside)
 
     def __str__(self) -> str:
         return f"{self.text} (+{self.above}, -{self.below})" if self.above else self.text
@@ -97,10 +98,11 @@ def interval_cell(row: Row, name: str, is_lower_bound: bool = False) -> Cell:
 
 
 def spread_cell(middle: Any, low: Any, high: Any, is_lower_bound: bool = False) -> Cell:
-    """The larger error gets two significant figures, and the other numbers as many decimals."""
+    """The larger error gets two significant figures, or one if the value then has three or more."""
     if not all(map(is_known, (middle, low, high))) or low == high:
         return number_cell(middle, lambda value: "≥" * is_lower_bound + figures(value))
-    decimals = min(decimals_for(max(high - middle, middle - low), 2), 6)
+    error = max(high - middle, middle - low)
+    decimals = min(max(decimals_for(error, 1), decimals_for(middle, 3)), decimals_for(error, 2), 6)
     text = "≥" * is_lower_bound + _signed(fixed(middle, decimals))
     return Cell(text, middle, fixed(high - middle, decimals), fixed(middle - low, decimals))
 

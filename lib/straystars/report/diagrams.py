@@ -82,7 +82,7 @@ def _sky(groups: list[Group]) -> Plot:
     for b in range(-60, 61, 30):
         axes.plot(*_hammer(along, np.full(61, b)), color=PALE, linewidth=0.4 if b else 0.9, zorder=0)
         x, y = _hammer(np.array(180), np.array(b))
-        axes.text(x - 0.06, 1.04 * y, f"{b}°".replace("-", "\N{MINUS SIGN}"), ha="right", va="center", size=9)
+        axes.text(x - 0.07, 1.1 * y, f"{b}°".replace("-", "\N{MINUS SIGN}"), ha="right", va="center", size=9)
     for l in range(-180, 181, 60):
         is_edge = abs(l) == 180
         axes.plot(*_hammer(np.full(61, l), up), color=INK if is_edge else PALE, linewidth=0.6 if is_edge else 0.4)
@@ -118,7 +118,8 @@ def _speeds(groups: list[Group]) -> Plot:
     for part, line in ((radius[radius <= _WILLIAMS_REACH_KPC], "-"), (radius, ":")):
         axes.plot(part, escape_speed_kms(part), line, color=BLUE, linewidth=1, zorder=1)
     axes.text(radius[-2], 1.02 * escape_speed_kms(radius[-14], 2), "escape speed", color=BLUE, ha="right", size=10)
-    top = max(800, 1.12 * speeds.max(initial=0))
+    top = max(800, min(1.05 * _all(groups, "v_gc_kms_hi").max(initial=0), 1.5 * speeds.max(initial=0)))
+    top = max(top, 1.1 * speeds.max(initial=0))
     for group in groups:
         x, y, low, high = (floats(group.stars, n) for n in ("r_gc_kpc", "v_gc_kms", "v_gc_kms_lo", "v_gc_kms_hi"))
         bars = {"color": group.style["color"], "linewidth": 0.7}

@@ -102,14 +102,15 @@ def characterise_methods(config: Config, cite: Citations) -> list[str]:
     cite |= {
         paper: f"the {name} potential" for name, paper in _POTENTIAL_PAPERS.items() if name in traceback.potentials
     }
-    orbits = "As many orbits as each verdict needed" if traceback.orbits is None else counted(traceback.orbits, "orbit")
+    orbits = "as many orbits as its verdict needed" if traceback.orbits is None else counted(traceback.orbits, "orbit")
+    velocity = ", ".join(f"{component:g}" for component in sun.velocity_kms)
+    potentials = f"potential{'s' * (len(traceback.potentials) > 1)} {listed(traceback.potentials)}"
     return [
-        f"Distances were inferred from the parallax and proper motion, with their covariance, under {prior}. An outside "
-        f"distance replaces the prior. The Sun is {sun.distance_kpc:g} kpc from the Galactic centre and "
-        f"{1000 * sun.height_kpc:g} pc above the plane, and moves at ({', '.join(f'{v:g}' for v in sun.velocity_kms)}) "
-        f"km/s. {orbits} of each star with a radial velocity ran back for up to {traceback.time_myr:,g} Myr, in the "
-        f"potential{'s' * (len(traceback.potentials) > 1)} {listed(traceback.potentials)}; the page shows the first. "
-        f"The random seed was {config.seed}.",
+        f"Distances were inferred from the parallax and proper motion, with their covariance, under {prior}. An "
+        f"outside distance replaces the prior. The Sun is {sun.distance_kpc:g} kpc from the Galactic centre and "
+        f"{1000 * sun.height_kpc:g} pc above the plane, and moves at ({velocity}) km/s. Each star with a radial "
+        f"velocity was traced back for up to {traceback.time_myr:,g} Myr, with {orbits}, in the {potentials}. The "
+        f"orbits shown are in {traceback.potentials[0]}. The random seed was {config.seed}.",
         f"A distance is measured if the parallax is {rules.parallax_over_error:g} times its error, or an outside "
         f"distance is good to {rules.outside_error:.0%}. A star is unbound if it exceeds the escape speed of "
         f"Williams+2017 with probability {rules.p_unbound:g}, at every distance unless that is measured. It is fast if "

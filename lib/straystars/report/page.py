@@ -19,6 +19,7 @@ PAGE = "report.html"
 
 _TEMPLATES = Path(__file__).parent / "data"
 _WIDEST_OF_A_PAIR_IN = 5.4
+_MOST_VECTOR_BYTES = 250_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ class Plot:
         return self.figure.get_figwidth() > _WIDEST_OF_A_PAIR_IN
 
     def as_address(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(saved(self.figure, 'svg')).decode()}"
+        """Vectors, unless there are so many that a picture is smaller."""
+        kind, content = "svg+xml", saved(self.figure, "svg")
+        if len(content) > _MOST_VECTOR_BYTES and len(picture := saved(self.figure, "png")) < len(content):
+            kind, content = "png", picture
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 @dataclass(frozen=True)

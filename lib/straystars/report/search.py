@@ -15,7 +15,7 @@ from straystars.report.funnel import funnels
 from straystars.report.methods import Citations, characterise_methods, data_methods, scan_methods
 from straystars.report.page import Chapter, Methods, Section
 from straystars.report.stars import designation, star_card, star_table
-from straystars.report.words import counted, listed, shortened
+from straystars.report.words import counted, listed, shortened, typeset
 
 SHORTLIST_INPUTS = (
     *SIMPLE_INPUTS, "source_id", "release", "name", "flags", "p_hvs", "population", "pmra_error", "pmdec_error",
@@ -109,7 +109,7 @@ def _details(stars: pa.Table, verdicts: Counter[str], scanned: Scanned | None, j
     if judged and len(stars) and ((best := stars.slice(0, 1).to_pylist()[0])["verdict"] in _FINDS or len(stars) == 1):
         name = f" ({shortened(best['name'])})" if best.get("name") else ""
         opening = "The star is" if len(stars) == 1 else "The leading star is"
-        details.append(f"{opening} {designation(best)}{name}. {best['verdict_reason']}")
+        details.append(f"{opening} {designation(best)}{name}. {typeset(best['verdict_reason'])}")
     if scanned:
         shortlisted = f"shortlisted {counted(len(stars), 'star')} and " if judged else ""
         counts.append(f"The scan {shortlisted}classed {scanned.funnel['halo']['kept']:,} as halo stars.")
@@ -118,9 +118,9 @@ def _details(stars: pa.Table, verdicts: Counter[str], scanned: Scanned | None, j
     if verdicts["uncertain"] and len(stars) > 1:
         counts.append(f"The measurements leave {counted(verdicts['uncertain'], 'star')} uncertain.")
     if not judged:
-        counts.append("No star has a verdict until `straystars characterise` has been run.")
+        counts.append("No star has a verdict until the characterise job has been run.")
     elif scanned and not (verdicts["hvs"] or verdicts["hvs_candidate"]):
-        counts.append("Finding none is a result: `straystars completeness` measures how many would have been found.")
+        counts.append("Finding none is a result: the completeness job measures how many would have been found.")
     return [*details, " ".join(counts)] if counts else details
 
 

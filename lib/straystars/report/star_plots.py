@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from straystars.galaxy.escape import escape_speed_kms
+from straystars.galaxy.frames import Frame
 from straystars.infer.one_star import StarPosterior
 from straystars.infer.regions import ONE_SIGMA, TWO_SIGMA
 from straystars.report.cells import Row
@@ -60,10 +61,15 @@ def _crossings(axes: "Axes", posterior: StarPosterior) -> str:
     if regions is not None:
         levels = sorted({regions.level(TWO_SIGMA), regions.level(ONE_SIGMA)})
         axes.contour(*regions.grid_kpc, regions.density, levels, colors=BLUE, linewidths=[0.5, 1.1])
-    middle = np.percentile(points, [3, 97], axis=0) if len(points) else points
-    _frame(axes, posterior, "Last disc crossing", middle, 1)
+    landmarks = _landmarks(axes, posterior, 1)
     if not len(points):
+        _square(axes, "Last disc crossing", landmarks, 1)
         return "No orbit has crossed the disc within the traceback time. "
+    middle = np.median(points, axis=0)
+    reach = np.percentile(np.abs(points - middle).max(axis=1), [68, 99])
+    size = max(min(2.5 * reach[0], 1.15 * reach[1]), 1e-3)
+    is_near = np.abs(landmarks - middle).max(axis=1) < 5 * size  # a far one would shrink the contours to a dot
+    _square(axes, "Last disc crossing", np.vstack([middle - size, middle + size, landmarks[is_near]]), 1)
     return f"{len(points)} of {_CROSSINGS} orbits crossed the disc; contours hold 68% and 95% of them. "
 
 
@@ -73,9 +79,9 @@ def _orbits(above: "Axes", side: "Axes", posterior: StarPosterior, row: Row) -> 
     paths = posterior.paths(_ORBITS, time_myr, 120).position_kpc
     for axes, title, up in ((above, "Orbits from above", 1), (side, "Orbits from the side", 2)):
         plane = paths[..., [0, up]]
-        axes.plot(*plane.T, color=BLUE, linewidth=0.6, alpha=0.5)
+        axes.plot(*plane.T, color=BLUE, linewidth=0.7, alpha=0.6)
         axes.plot(*plane[:, 0].T, "o", color=BLUE, markersize=2)
-        _frame(axes, posterior, title, plane.reshape(-1, 2), up)
+        _square(axes, title, np.vstack([*plane, _landmarks(axes, posterior, up)]), up)
     side.axhline(0, color=GREY, linewidth=0.5, zorder=0)
     return (
         f"{_ORBITS} orbits run back {figures(time_myr, 2)} Myr from the dots, in the "
@@ -83,13 +89,16 @@ def _orbits(above: "Axes", side: "Axes", posterior: StarPosterior, row: Row) -> 
     )
 
 
-def _frame(axes: "Axes", posterior: StarPosterior, title: str, points_kpc: np.ndarray, up: int) -> None:
-    """A square that holds these points, the centre and the Sun."""
-    sun = posterior.star.sightline.sun_kpc[[0, up]]
+def _landmarks(axes: "Axes", posterior: StarPosterior, up: int) -> np.ndarray:
+    """Draw the centre and the Sun, and return where they are."""
+    sun = Frame.from_sun(posterior.config.sun).sun_position_kpc[[0, up]]
     axes.plot(0, 0, "+", color=VERMILION, markersize=9, markeredgewidth=1.2)
     axes.plot(*sun, "o", color=INK, fillstyle="none", markersize=6, markeredgewidth=0.7)
     axes.plot(*sun, ".", color=INK, markersize=1.5)
-    held = np.vstack([points_kpc, sun, [0, 0]])
-    low, high = np.nanmin(held, axis=0), np.nanmax(held, axis=0)
-    across, upward = (low + high)[:, None] / 2 + 0.58 * np.max(high - low) * np.array([-1, 1])
+    return np.array([[0, 0], sun])
+
+
+def _square(axes: "Axes", title: str, held_kpc: np.ndarray, up: int) -> None:
+    low, high = np.nanmin(held_kpc, axis=0), np.nanmax(held_kpc, axis=0)
+    across, upward = (low + high)[:, None] / 2 + 0.56 * np.max(high - low) * np.array([-1, 1])
     axes.set(title=title, xlabel="x (kpc)", ylabel=f"{'xyz'[up]} (kpc)", xlim=across, ylim=upward, aspect="equal")

@@ -1,5 +1,6 @@
 """Each star of a search, as a row of the table and as a card."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from urllib.parse import urlencode
@@ -15,7 +16,7 @@ from straystars.report.cells import Cell, Heading, Row, Table, error_cell, inter
 from straystars.report.page import Card
 from straystars.report.reasons import reason_of
 from straystars.report.star_plots import star_plot
-from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened
+from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened, typeset
 
 Fact = tuple[str, Cell, str]
 
@@ -35,17 +36,17 @@ def star_table(stars: pa.Table, is_characterised: bool, cards: int, most_rows: i
         return Cell(str(row["place"]), row["place"], link=f"#star-{row['place']}" * (row["place"] <= cards))
 
     optional = {
-        "name": Heading("Name", lambda row: text_cell(row["name"]), is_number=False),
+        "name": NAME_HEADING,
         "population": Heading("Truly", lambda row: text_cell(row["population"]), is_number=False),
         "phot_g_mean_mag": Heading("G", lambda row: number_cell(row["phot_g_mean_mag"], "{:.1f}".format), "mag"),
         "p_hvs": Heading("Score", lambda row: number_cell(row["p_hvs"], partial(figures, digits=2)), "p_hvs"),
     }
     headings = [
         Heading("No.", place),
-        Heading("Source id", lambda row: Cell(str(row["source_id"]), row["source_id"]), is_number=False),
+        ID_HEADING,
         *(heading for name, heading in optional.items() if any(row.get(name) is not None for row in rows)),
         *(_RESULTS if is_characterised else _MEASUREMENTS),
-        Heading("Flags", lambda row: Cell(", ".join(flags_of(row)), row["flags"] or None), is_number=False),
+        FLAGS_HEADING,
     ]
     note = "Click a heading to sort. The LaTeX copy holds the rows that are shown, in their order."
     if is_characterised:
@@ -69,8 +70,8 @@ def star_card(candidates: pa.Table, index: int, config: Config) -> Card:
         title=designation(row),
         subtitle=" · ".join(filter(None, about)),
         verdict=row["verdict"],
-        reason=row["verdict_reason"],
-        settled_by=row["settled_by"],
+        reason=typeset(row["verdict_reason"]),
+        settled_by=typeset(row["settled_by"]),
         flags=flags_of(row),
         facts=facts_of(row, config),
         links=links_of(row, config),
@@ -105,7 +106,7 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
             ("Radial velocity", error_cell(row, velocity), _KMS),
             ("Distance" + ", from the prior" * (not row["distance_measured"]), _distance(row), "kpc"),
             ("Galactocentric speed", _speed(row), _KMS),
-            ("Probability of being unbound", _unbound(row), ""),
+            ("Probability unbound", _unbound(row), ""),
         ],
         "Traced back": [
             ("Last pericentre", interval_cell(row, "r_peri_kpc"), "kpc"),
@@ -152,7 +153,7 @@ def _speed(row: Row) -> Cell:
 
 def _unbound(row: Row) -> Cell:
     if SPEED_LOWER_BOUND in flags_of(row):
-        return number_cell(row["p_unbound"], lambda value: f"≥{min(value, 0.99):.2f}")
+        return number_cell(row["p_unbound"], lambda value: f"≥{min(math.floor(100 * value), 99) / 100:.2f}")
     return number_cell(row["p_unbound"], probability)
 
 
@@ -163,6 +164,12 @@ def _misfit(row: Row) -> Cell:
 def _verdict(row: Row) -> Cell:
     return Cell(row["verdict"], list(VERDICTS).index(row["verdict"]), verdict=row["verdict"])
 
+
+ID_HEADING = Heading("Source id", lambda row: Cell(str(row["source_id"]), row["source_id"]), is_number=False)
+NAME_HEADING = Heading("Name", lambda row: text_cell(row["name"]), is_number=False)
+FLAGS_HEADING = Heading(
+    "Flags", lambda row: Cell("", row.get("flags") or None, aside=", ".join(flags_of(row))), is_number=False
+)
 
 _RESULTS: Sequence[Heading] = (
     Heading("Verdict", _verdict, is_number=False),

@@ -72,7 +72,7 @@ def plain_log_axis(axes: "Axes", which: Literal["x", "y"]) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def saved(figure: "Figure", kind: Literal["svg", "pdf"]) -> bytes:
+def saved(figure: "Figure", kind: Literal["svg", "pdf", "png"]) -> bytes:
     """The file's bytes, which hold no date."""
     stream = io.BytesIO()
     figure.savefig(stream, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})

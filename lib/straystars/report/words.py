@@ -45,6 +45,11 @@ def probability(value: float | None) -> str:
     return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
 
 
+def typeset(sentence: str) -> str:
+    """A sentence that was written for a terminal, with the proper signs."""
+    return sentence.replace("chi2", "χ²").replace("+-", "±")
+
+
 def shortened(text: str) -> str:
     """A user's text on one line of bounded length."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())

@@ -21,7 +21,7 @@ from straystars.storage import locate
 from straystars.store.manifest import MANIFEST, finished_steps
 from straystars.store.output import Draft, Output, open_output
 
-REPORTED = ("scan", "characterise")
+REPORTED = ("scan", "characterise", "completeness", "train", "runaways", "binaries")
 
 _NAMED_INPUTS = 6
 _UNLISTED = ("report.", "spark.", "dask.", "storage.")
@@ -71,6 +71,33 @@ def _chapters(steps: Mapping[str, Finished], config: Config) -> Iterator[Chapter
             judged = Judged(characterise.table("candidates.parquet"), stored_config(characterise.step.config, config))
         chapter = search_chapter(scanned, judged, config.report)
         yield _with_provenance(chapter, [step for step in (scan, characterise) if step], config)
+    for name in REPORTED[2:]:
+        if finished := steps.get(name):
+            chapter = _other_chapter(name, finished, stored_config(finished.step.config, config))
+            yield _with_provenance(chapter, [finished], config)
+
+
+def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
+    """Each is imported here, so that `run` does not pay for it."""
+    if name == "completeness":
+        from straystars.report.completeness_page import completeness_chapter
+
+        return completeness_chapter(finished.file("completeness.json").read_json(), config)
+    if name == "train":
+        from straystars.report.training_page import training_chapter
+        from straystars.stages.train_halo_breakdown import OUTCOMES_FILE
+
+        outcomes = finished.table(OUTCOMES_FILE) if OUTCOMES_FILE in finished.step.files else None
+        return training_chapter(finished.file("metrics.json").read_json(), outcomes, config)
+    from straystars.report.binaries import binary_figures
+    from straystars.report.runaway_pages import binaries_chapter, runaways_chapter
+    from straystars.report.runaways import runaway_figures
+
+    if name == "binaries":
+        prediction = finished.file("prediction.json").read_json()
+        return binaries_chapter(prediction, binary_figures(prediction), config)
+    population, stars = finished.file("population.json").read_json(), finished.table("stars.parquet")
+    return runaways_chapter(population, stars, runaway_figures(finished.folder), config)
 
 
 def _scanned(scan: Finished, config: Config) -> Scanned:

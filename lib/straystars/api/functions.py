@@ -1,0 +1,135 @@
+"""`read`, `score`, `characterise` and `draws`.
+
+Each takes a `source`: a path, a list of paths, or an astropy, pandas or Arrow table. It gives back the same kind, and
+an astropy table for paths. `config` is a TOML file and `settings` maps dotted keys to values, like `-c` and `--set`.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from straystars.api.kinds import beside, is_spark, like, noted_settings, paths_in, to_arrow, with_settings_noted
+from straystars.catalogue.flags import add_flags
+from straystars.catalogue.load import conform, read_stars
+from straystars.catalogue.schema import ASTROMETRY, Need
+from straystars.catalogue.splits import plan_splits
+from straystars.catalogue.vetting import vet
+from straystars.config import Config
+from straystars.config.load import load_config, with_settings
+from straystars.errors import InputError
+from straystars.storage import locate
+from straystars.store.manifest import MANIFEST, read_manifest, steps_of
+
+if TYPE_CHECKING:
+    from straystars.api.star_draws import StarDraws
+
+Path = str | os.PathLike[str]
+Settings = Mapping[str, Any]
+
+_POTENTIAL_NAME = "galpy"
+
+
+def read(source: Any, *, config: Path | None = None, settings: Settings | None = None) -> Any:
+    """The stars under Gaia's names and in its units, with their release's corrections and their `flags`.
+
+    Files give each star once. A table keeps its rows and their order.
+    """
+    chosen = _configured(config, settings)
+    stars = _stars(source, chosen, needs=("ra", "dec"))
+    return like(source, add_flags(stars, vet(stars, chosen)))
+
+
+def score(
+    source: Any, models: Path | None = None, *, config: Path | None = None, settings: Settings | None = None
+) -> Any:
+    """The table as it is, with `p_hvs`, `p_halo` and the model behind each. An unusable star has none.
+
+    `models` is a directory from `train`; by default, those that ship. Every star meets the full models, with no gate.
+    A Spark DataFrame gives a lazy DataFrame.
+    """
+    from straystars.classify.models import read_models
+    from straystars.stages.score import score_frame, scores_of, warn_of_unknown_release
+
+    chosen = _configured(config, settings)
+    stored = read_models(None if models is None else os.fspath(models), chosen)
+    if is_spark(source):
+        return score_frame(source, stored, chosen)
+    stars = _stars(source, chosen)
+    warn_of_unknown_release(stars, chosen)
+    scores = scores_of(stars, stored, chosen)
+    return like(source, beside(stars, scores)) if paths_in(source) else beside(source, scores)
+
+
+def characterise(
+    source: Any, potential: Any = None, *, config: Path | None = None, settings: Settings | None = None
+) -> Any:
+    """Each star's distance, speed, orbit and verdict: the columns of `candidates.parquet`, in the input's order.
+
+    `potential` replaces `traceback.potentials`. It is a galpy potential, or a dictionary of them by name.
+    """
+    from straystars.engines.bag import bag_scope
+    from straystars.infer.candidates import characterise_stars
+    from straystars.stages.crossmatch import add_outside_measurements
+
+    chosen = _configured(config, settings)
+    stars = add_outside_measurements(_stars(source, chosen, prefer="shortlist"), chosen)
+    with bag_scope(chosen) as bags:
+        candidates = characterise_stars(stars, chosen, bags.map, _by_name(potential)).candidates
+    made_with = chosen.model_dump(mode="json", exclude_unset=True, include={"seed", "sun", "distance", "verdict"})
+    return with_settings_noted(like(source, candidates), made_with)
+
+
+def draws(
+    candidates: Any,
+    source_id: int | str | None = None,
+    count: int = 1000,
+    *,
+    config: Path | None = None,
+    settings: Settings | None = None,
+) -> "StarDraws":
+    """Draws of one candidate's distance and motion. `source_id` may be left out for a table of one star.
+
+    `candidates` is what `characterise` returned, or the directory of a run. Both remember their settings, so `config`
+    and `settings` are needed only for a table that has lost them.
+    """
+    from straystars.api.star_draws import draws_of_candidate
+
+    chosen, paths = _configured(config, settings), paths_in(candidates)
+    if paths:
+        table, chosen = _finished_candidates(paths[0], chosen)
+    else:
+        table = to_arrow(candidates)
+        chosen = with_settings(chosen, noted_settings(candidates))
+    return draws_of_candidate(table, source_id, count, chosen)
+
+
+def _configured(config: Path | None, settings: Settings | None) -> Config:
+    return with_settings(load_config(None if config is None else os.fspath(config)), settings or {})
+
+
+def _stars(source: Any, config: Config, needs: tuple[Need, ...] = ASTROMETRY, prefer: str | None = None) -> pa.Table:
+    if paths := paths_in(source):
+        return read_stars(plan_splits(paths, config, needs, prefer), config)
+    return conform(to_arrow(source), config, needs, once=False)
+
+
+def _by_name(potential: Any) -> Mapping[str, Any] | None:
+    if potential is None:
+        return None
+    named = potential if isinstance(potential, Mapping) else {_POTENTIAL_NAME: potential}
+    if any(isinstance(one, str) for one in named.values()):
+        raise InputError("`potential` takes galpy's potentials: choose among ours with traceback.potentials.")
+    return named
+
+
+def _finished_candidates(path: Path, config: Config) -> tuple[pa.Table, Config]:
+    from straystars.stages.characterise import CANDIDATES, STEP
+    from straystars.stages.finished import Finished, stored_config
+
+    folder = locate(path, config.storage)
+    folder = folder.parent if folder.name.startswith("candidates.") else folder
+    if (step := steps_of(read_manifest(folder / MANIFEST)).get(STEP)) is None:
+        raise InputError(f"{path} is not the directory of a finished `run` or `characterise`.")
+    return Finished(step, folder).table(CANDIDATES), stored_config(step.config, config)

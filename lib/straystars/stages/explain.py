@@ -1,0 +1,158 @@
+"""`explain`: the story of any input star, whether it was kept or dropped."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from straystars.catalogue.columns import floats
+from straystars.catalogue.members import memberships
+from straystars.catalogue.vetting import usable
+from straystars.classify.model import TARGETS, Model, Target
+from straystars.classify.models import read_models
+from straystars.classify.select import SELECTED, select
+from straystars.config import Config
+from straystars.errors import InputError
+from straystars.infer.candidates import characterise_stars
+from straystars.report.stars import designation
+from straystars.report.story import measurement_lines, unusable_line, verdict_lines
+from straystars.report.story_scores import score_lines
+from straystars.report.words import counted, figures, shortened
+from straystars.stages.characterise import CANDIDATES
+from straystars.stages.explain_find import Wanted, in_inputs, in_results, inputs_now
+from straystars.stages.finished import Finished, search_steps, stored_config
+from straystars.stages.scan import SHORTLIST
+from straystars.stages.scan_split import scanned_columns
+from straystars.storage import locate
+from straystars.store.manifest import finished_steps
+from straystars.store.output import Draft, Output
+
+_WIDTH = 116
+_MOST_STORIES = 3
+_TITLES: dict[Target, tuple[str, str]] = {
+    "hvs": ("The search for fast stars", "on the shortlist"),
+    "halo": ("The search for halo stars", "in the halo table"),
+}
+
+
+def run(directory: str, source_id: str, output: Output | None, config: Config, models: str | None = None) -> list[str]:
+    folder, wanted = locate(directory, config.storage), Wanted.from_text(source_id)
+    scan, characterise = search_steps({name: Finished(step, folder) for name, step in finished_steps(folder).items()})
+    if not (last := characterise or scan):
+        raise InputError(f"{folder} is not the directory of a `run`, `scan` or `characterise`.")
+    judging = stored_config(last.step.config, config)
+    judged = in_results(characterise, [CANDIDATES], wanted) if characterise else []
+    scanned = _Scan.of(scan, wanted, models, config) if scan else None
+    found, notes = scanned.find(wanted) if scanned else ([("", star) for star in judged], [])
+    if not found:
+        raise InputError(
+            " ".join([f"No input of {folder} has a star with the {wanted.column} {wanted.value}.", *notes])
+        )
+    if len(found) > 1:
+        notes.append(f"{len(found):,} rows have this {wanted.column}. The first {_MOST_STORIES} at most are told.")
+    lines = [wrapped for note in notes for wrapped in [*textwrap.wrap(f"Note: {note}", _WIDTH), ""]]
+    for file, star in found[:_MOST_STORIES]:
+        lines += _story(star, file, scanned, _the_same(star, judged), judging)
+
+    def build(draft: Draft) -> dict[str, Any]:
+        (draft.folder / "explanation.txt").write_bytes("\n".join(lines).encode())
+        return {}
+
+    if output is not None:
+        output.step("explain", lines, build)
+    return lines[:-1]
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """A finished scan, and the wanted star's rows in its tables."""
+
+    finished: Finished
+    config: Config
+    models: Sequence[Model]  # none if they are no longer to be had
+    kept: dict[Target, list[pa.Table]]
+
+    @classmethod
+    def of(cls, scan: Finished, wanted: Wanted, models: str | None, config: Config) -> "_Scan":
+        kept: dict[Target, list[pa.Table]] = {
+            "hvs": in_results(scan, [SHORTLIST], wanted),
+            "halo": in_results(scan, scan.files_under("halo"), wanted),
+        }
+        used = scan.step.summary["models"]
+        try:
+            stored = read_models(models or (None if used["source"] == "shipped" else used["source"]), config)
+            loaded = stored.load() if stored.fingerprint == used["fingerprint"] else ()
+        except InputError:
+            loaded = ()
+        return cls(scan, stored_config(scan.step.config, config), loaded, kept)
+
+    def find(self, wanted: Wanted) -> tuple[list[tuple[str, pa.Table]], list[str]]:
+        """(file, row) of each of the star's rows, and what the user should know about the search."""
+        notes = []
+        if not self.models:
+            source = self.finished.step.summary["models"]["source"]
+            notes.append(f"The scan's models ({source}) have changed or gone: if they have moved, give --models.")
+        if kept := self.kept["hvs"] or self.kept["halo"]:
+            return [("", star) for star in kept], notes
+        inputs = inputs_now(self.finished, self.config)
+        for paths, what in ((inputs.changed, "changed"), (inputs.gone, "gone")):
+            if paths:
+                have = "has" if len(paths) == 1 else "have"
+                notes.append(f"{counted(len(paths), 'input file')} {have} {what} since the scan, such as {paths[0]}.")
+        found = in_inputs(inputs.present, wanted, scanned_columns(self.models), self.config)
+        changed = ", which has changed: the scan may have seen another row, or none"
+        return [(file + changed * (file in inputs.changed), star) for file, star in found], notes
+
+    def lines(self, star: pa.Table, target: Target) -> list[str]:
+        (rows,), kept, place = (
+            star.combine_chunks().to_batches(),
+            _the_same(star, self.kept[target]),
+            _TITLES[target][1],
+        )
+        if not usable(rows)[0]:
+            return [unusable_line(star.to_pylist()[0])]
+        outcome = f"It is not {place}."
+        if kept:
+            outcome = f"It is {place}, with p_{target} = {figures(floats(kept, f'p_{target}')[0])}."
+        if not self.models:
+            return [outcome]
+        selection = select(rows, usable(rows), self.models, self.config)[target]
+        if not kept and selection.fates[selection.fate[0]] == SELECTED:
+            outcome = self._dropped_late(rows, target, float(selection.probability[0])) or outcome
+        return [outcome, *score_lines(rows, target, selection, self.models, self.config)]
+
+    def _dropped_late(self, rows: pa.RecordBatch, target: Target, probability: float) -> str | None:
+        for flag, is_member in memberships(rows).items():
+            if is_member[0]:
+                return f"It scored highly, but was dropped as no field star: {flag.reason}"
+        if target == "hvs" and self.finished.step.summary["shortlist"]["dropped"]["cap"]:
+            lowest = floats(self.finished.table(SHORTLIST, ["p_hvs"]), "p_hvs").min()
+            return (
+                f"It was dropped at the cap: the shortlist's {self.config.scan.shortlist_size:,} places went to stars "
+                f"with p_hvs of {figures(lowest, 5)} or more, and it has {figures(probability, 5)}."
+            )
+        return None
+
+
+def _story(star: pa.Table, file: str, scan: _Scan | None, candidate: pa.Table | None, config: Config) -> list[str]:
+    (row,) = star.to_pylist()
+    parts = {"Measurements": measurement_lines(row, scan.config if scan else config)}
+    parts |= {_TITLES[target][0]: scan.lines(star, target) for target in TARGETS if scan}
+    if candidate:
+        parts["Verdict"] = verdict_lines(candidate.to_pylist()[0], config)
+    elif usable(star)[0]:
+        (late,) = characterise_stars(star, config).candidates.to_pylist()
+        parts["Verdict (worked out now, from its own row: the run gave it none)"] = verdict_lines(late, config)
+    name = f" ({shortened(row['name'])})" if row.get("name") else ""
+    lines = [designation(row) + name, *[f"From {file}"] * bool(file), ""]
+    for title, paragraphs in parts.items():
+        wrap = textwrap.TextWrapper(_WIDTH, "  ", "    ", break_on_hyphens=False).wrap
+        lines += [title, *(line for paragraph in paragraphs for line in wrap(paragraph)), ""]
+    return lines
+
+
+def _the_same(star: pa.Table, others: Sequence[pa.Table]) -> pa.Table | None:
+    identity = star.select(["source_id", "release"]).to_pylist()
+    return next((other for other in others if other.select(["source_id", "release"]).to_pylist() == identity), None)

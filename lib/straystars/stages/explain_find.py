@@ -1,0 +1,93 @@
+"""Finding one star again: among a directory's results, or else in the input files that its manifest names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from straystars.catalogue.columns import Rows
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.files import InputFile
+from straystars.catalogue.ids import to_ids
+from straystars.catalogue.read import read_split
+from straystars.catalogue.splits import Split, plan_file
+from straystars.config import Config
+from straystars.engines.spark import spark_scope
+from straystars.errors import InputError
+from straystars.stages.finished import Finished
+from straystars.storage import locate, side_by_side
+
+_MOST_BYTES_WITHOUT_SPARK = 300 << 20
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A star's id or, if the text is no id, its `name` in the input."""
+
+    column: str
+    value: int | str
+
+    @classmethod
+    def from_text(cls, text: str) -> "Wanted":
+        try:
+            source_id = to_ids(pa.array([text]), "source_id")[0].as_py()
+        except InputError:
+            if text.replace(".", "").replace("+", "").lower().replace("e", "").isdigit():
+                raise InputError(f"{text} is not a whole source_id: give all its digits.") from None
+            source_id = None
+        return cls("name", text) if source_id is None else cls("source_id", source_id)
+
+    def among(self, rows: Rows) -> Rows:
+        if self.column not in rows.schema.names:
+            return rows.slice(0, 0)
+        return rows.filter(pc.equal(rows[self.column], self.value))
+
+
+class Inputs(NamedTuple):
+    """The input files as they are now."""
+
+    present: list[InputFile]
+    changed: list[str]
+    gone: list[str]
+
+
+def in_results(finished: Finished, names: Sequence[str], wanted: Wanted) -> list[pa.Table]:
+    """The star's rows in these tables of a step, each as a table of its own."""
+    holding = [name for name in names if len(wanted.among(finished.table(name, [wanted.column])))]
+    tables = [wanted.among(finished.table(name)) for name in holding]
+    return [table.slice(row, 1) for table in tables for row in range(len(table))]
+
+
+def inputs_now(scan: Finished, config: Config) -> Inputs:
+    found, locations = Inputs([], [], []), [locate(then["path"], config.storage) for then in scan.step.inputs]
+    infos = side_by_side(lambda location: location.info(), locations)
+    for then, location, info in zip(scan.step.inputs, locations, infos, strict=True):
+        if info.is_file:
+            found.present.append(InputFile(location, info.size, info.mtime_ns or 0))
+        if not info.is_file or found.present[-1].fingerprint != then:
+            (found.changed if info.is_file else found.gone).append(then["path"])
+    return found
+
+
+def in_inputs(
+    files: Sequence[InputFile], wanted: Wanted, columns: list[str], config: Config
+) -> list[tuple[str, pa.Table]]:
+    """Each of the star's rows, corrected, with the file that holds it. Spark searches a large input."""
+    splits = [split for file in files for split in plan_file(file, config, ())]
+    search, sizes = partial(_search, wanted, columns, config), [split.size_bytes for split in splits]
+    if sum(sizes) <= _MOST_BYTES_WITHOUT_SPARK:
+        results = list(map(search, splits))
+    else:
+        with spark_scope(config) as spark:
+            results = spark.map(search, splits, "search", sizes)
+    return [(str(split.file.location), row) for split, rows in zip(splits, results, strict=True) for row in rows]
+
+
+def _search(wanted: Wanted, columns: list[str], config: Config, split: Split) -> list[pa.Table]:
+    if not any(len(wanted.among(rows)) for rows in read_split(split, config, [wanted.column])):
+        return []
+    batches = [correct(wanted.among(rows), config) for rows in read_split(split, config, columns)]
+    return [pa.table(rows).take([row]) for rows in batches for row in range(len(rows))]
