@@ -1,7 +1,67 @@
 """Settings of `runaways`."""
 
-from straystars.config.section import Section
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from straystars.config.section import Section, setting
+
+# The log-normals that a short sum of Maxwellians can follow, and that differ from no kick at all.
+KICK_SIGMA_RANGE = (0.4, 1.5)
+KICK_MU_RANGE = (1.0, 5.3)  # medians of 2.7 to 200 km/s
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Mu = Annotated[float, Field(ge=KICK_MU_RANGE[0], le=KICK_MU_RANGE[1])]
+_Sigma = Annotated[float, Field(ge=KICK_SIGMA_RANGE[0], le=KICK_SIGMA_RANGE[1])]
 
 
 class Runaways(Section):
     """The catalogue of young stars and its mixture model."""
+
+    duplicate_arcsec: float = setting(1.0, "Rows closer than this are one star.", ge=0, le=60)
+    velocity_offsets_kms: dict[str, float] = setting(
+        {}, "`runaways.velocity_offsets_kms.<file name up to its first dot>` is added to that list's radial velocities."
+    )
+    wild_velocity_kms: float = setting(500.0, "A radial velocity larger than this is taken to be false.", gt=0)
+    require_radial_velocity: bool = setting(False, "Leave out stars with no usable radial velocity, as the paper does.")
+    inflate_above_ruwe: float = setting(1.4, "Above this RUWE, astrometric errors are multiplied by the RUWE.", ge=1)
+    minimum_teff_k: float | None = setting(
+        None,
+        "Of each list that gives temperatures, keep only the stars known to be hotter than this. Unset: all.",
+        gt=0,
+    )
+    allow_old_stars: bool = setting(False, "Fit a sample even if it is plainly not young.")
+
+    kick_law: Literal["lognormal", "double_lognormal", "free_lognormal", "none"] = setting(
+        "lognormal", "The distribution of runaways' kick speeds. `none` leaves only disc stars and outliers."
+    )
+    lognormal: tuple[_Mu, _Sigma] = setting(
+        (2.98, 0.7), "Mean and deviation of ln(kick / km/s). The default is a stand-in with the paper's median."
+    )
+    double_lognormal: tuple[_Share, _Mu, _Sigma, _Mu, _Sigma] | None = setting(
+        None, "The first log-normal's share, then the mean and deviation of each."
+    )
+    prediction: str | None = setting(None, "A prediction.json from `binaries`, whose fits replace the two above.")
+
+    chains: int = setting(4, "Markov chains.", ge=2)
+    draws: int = setting(500, "Draws in each chain at the first try, after half as many of warm-up.", ge=100)
+    max_draws: int = setting(8000, "The job fails if it has not converged with this many draws in each chain.")
+    max_rhat: float = setting(1.01, "Converged: no parameter of the population has a larger R-hat.", gt=1)
+    min_effective_draws: int = setting(400, "Converged: none has a smaller bulk or tail effective sample size.", ge=1)
+    max_divergent_share: _Share = setting(0.005, "Converged: no larger share of the draws diverged.")
+
+    twin: bool = setting(False, "Also fit simulated stars with the catalogue's positions and errors.")
+    twin_runaway_fraction: float = setting(0.175, "The twin's true runaway fraction.", gt=0, lt=1)
+    twin_dispersions_kms: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = setting(
+        (12.0, 10.0, 4.0), "The twin's true radial, azimuthal and vertical dispersions."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> "Runaways":
+        if self.max_draws < self.draws:
+            raise ValueError("max_draws should be at least draws")
+        if self.kick_law == "double_lognormal" and self.double_lognormal is None and self.prediction is None:
+            raise ValueError("that kick law needs runaways.double_lognormal or runaways.prediction")
+        if self.twin and self.kick_law == "none":
+            raise ValueError("a twin needs a kick law")
+        return self

@@ -1,0 +1,185 @@
+"""One catalogue from several lists (Boubert & Evans 2018, section 2): each star once, with its best measurements."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.columns import Column, floats, with_columns
+from straystars.catalogue.flags import RV_BRIGHT_NEIGHBOUR, RV_FEW_TRANSITS, RV_LOW_SIGNAL, Flag, add_flags, has_flag
+from straystars.catalogue.match import carry_to_epoch, pairs_within
+from straystars.catalogue.schema import KNOWN_COLUMNS
+from straystars.catalogue.tables import concatenate
+from straystars.catalogue.vetting import vet
+from straystars.config import Config
+
+ERRORS_INFLATED = Flag("errors_inflated", "The astrometric errors have been multiplied by the RUWE.")
+RV_WILD = Flag("rv_wild_removed", "A radial velocity too large to be believed was removed.")
+RV_ERRORLESS = Flag("rv_errorless_removed", "A radial velocity that had no error was removed.")
+RV_SUSPECT = Flag("rv_suspect_removed", "A Gaia radial velocity that failed vetting was removed.")
+
+NOT_HOT = Flag("not_hot", "Its list gives temperatures, and its own is missing or below runaways.minimum_teff_k.")
+
+LIST_COLUMNS = (
+    Column("lists", "The lists that hold the star, separated by semicolons.", type=pa.string()),
+    Column("parallax_list", "The list whose parallax was used.", type=pa.string()),
+    Column("proper_motion_list", "The list whose proper motion was used.", type=pa.string()),
+    Column("radial_velocity_list", "The list whose radial velocity was used.", type=pa.string()),
+)
+
+# Columns that are taken together from one row.
+_PARALLAX = (
+    "parallax", "parallax_error", "parallax_raw", "parallax_error_raw", "parallax_zero_point", "ruwe", "ra", "dec",
+    "ref_epoch", "parallax_pmra_corr", "parallax_pmdec_corr",
+)  # fmt: skip
+_PROPER_MOTION = ("pmra", "pmdec", "pmra_error", "pmdec_error", "pmra_pmdec_corr", "pmra_raw", "pmdec_raw")
+_VELOCITY = (
+    "radial_velocity", "radial_velocity_error", "radial_velocity_raw", "radial_velocity_error_raw", "rv_nb_transits",
+    "rv_expected_sig_to_noise", "rv_template_teff", "has_bright_neighbour", "spec_radial_velocity",
+    "spec_radial_velocity_error",
+)  # fmt: skip
+_OUTSIDE_DISTANCE = ("spec_distance_pc", "spec_distance_pc_error")
+_IDENTITY = ("source_id", "release", "corrected")
+
+_COMMON_EPOCH, _GAIA_EPOCH = 2000.0, 2016.0
+
+
+def list_name(file_name: str) -> str:
+    return file_name.partition(".")[0]
+
+
+def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[pa.Table, dict[str, int]]:
+    """The stars of these named lists, in order of position, and a count of all that was done to them."""
+    rows = concatenate(_prepared(name, table, config) for name, table in lists)
+    star = _stars_of(rows, config.runaways.duplicate_arcsec)
+    by_parallax = _best_first(rows, star, _error_of(rows, "parallax"))
+    pm_error = np.hypot(_error_of(rows, "pmra"), _error_of(rows, "pmdec"))
+    parallax = _first_of(star, by_parallax)
+    # A proper motion no better than the one that came with the parallax would only lose their correlations.
+    motion = _first_of(star, _best_first(rows, star, pm_error))
+    motion = np.where(pm_error[motion] < 0.99 * pm_error[parallax], motion, parallax)
+    velocity = _first_of(star, _best_first(rows, star, _error_of(rows, "radial_velocity")))
+    chosen = {
+        **dict.fromkeys(_PARALLAX, parallax),
+        **dict.fromkeys(_PROPER_MOTION, motion),
+        **dict.fromkeys(_VELOCITY, velocity),
+        **dict.fromkeys(
+            _OUTSIDE_DISTANCE, _first_of(star, _best_first(rows, star, _error_of(rows, "spec_distance_pc")))
+        ),
+        **dict.fromkeys(_IDENTITY, _first_of(star, by_parallax, floats(rows, "source_id") >= 0)),
+        "flags": parallax,
+    }
+    for name in rows.schema.names:
+        if name not in chosen:
+            chosen[name] = _first_of(star, by_parallax, rows[name].is_valid().to_numpy())
+    stars = pa.table([rows[name].take(chosen[name]) for name in rows.schema.names], schema=rows.schema)
+    correlations = ("parallax_pmra_corr", "parallax_pmdec_corr")
+    stars = _set(stars, {name: np.where(motion == parallax, floats(stars, name), np.nan) for name in correlations})
+
+    names = rows["lists"].to_numpy()
+    holders: list[set[str]] = [set() for _ in parallax]
+    for number, name in zip(star, names, strict=True):
+        holders[number].add(name)
+    sources = {"lists": [";".join(sorted(held)) for held in holders]} | {
+        f"{label}_list": np.where(np.isnan(floats(stars, column)), None, names[chosen[column]])
+        for label, column in (("parallax",) * 2, ("proper_motion", "pmra"), ("radial_velocity",) * 2)
+    }
+    removed = {flag: has_flag(rows, flag) for flag in (RV_WILD, RV_ERRORLESS, RV_SUSPECT)}
+    flags = {flag: np.bincount(star, mask, len(parallax)) > 0 for flag, mask in removed.items()}
+    flags[ERRORS_INFLATED] = has_flag(rows, ERRORS_INFLATED)[[parallax, motion],].any(axis=0)
+    flags[NOT_HOT] = np.bincount(star, has_flag(rows, NOT_HOT), len(parallax)) > 0
+    stars = add_flags(with_columns(stars, LIST_COLUMNS, sources), flags)
+    counts = {"rows": rows.num_rows, "duplicates": rows.num_rows - stars.num_rows}
+    counts |= {str(flag): int(mask.sum()) for flag, mask in removed.items()}
+    return stars.sort_by([(name, "ascending") for name in ("ra", "dec", "source_id")]), counts
+
+
+def ellipse_errors(major: np.ndarray, minor: np.ndarray, angle_deg: np.ndarray) -> dict[str, np.ndarray]:
+    """Errors and correlation of the proper motion from SIMBAD's ellipse, whose angle runs from north through east."""
+    sine, cosine = np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))
+    east, north = np.hypot(major * sine, minor * cosine), np.hypot(major * cosine, minor * sine)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = (major**2 - minor**2) * sine * cosine / (east * north)
+    return {"pmra_error": east, "pmdec_error": north, "pmra_pmdec_corr": correlation}
+
+
+def _prepared(name: str, rows: pa.Table, config: Config) -> pa.Table:
+    """One list with its errors and velocities as the fit will take them."""
+    settings = config.runaways
+    ellipse = ellipse_errors(*(floats(rows, f"pm_error_{part}") for part in ("major", "minor", "angle")))
+    lacks_errors = np.isnan(floats(rows, "pmra_error"))
+    values = {key: np.where(lacks_errors, value, floats(rows, key)) for key, value in ellipse.items()}
+    values["parallax_error"] = floats(rows, "parallax_error")
+
+    ruwe, was_inflated = floats(rows, "ruwe"), has_flag(rows, ERRORS_INFLATED)
+    is_inflated = (ruwe > settings.inflate_above_ruwe) & ~was_inflated
+    for key in ("parallax_error", "pmra_error", "pmdec_error"):
+        values[key] = values[key] * np.where(is_inflated, ruwe, 1)
+
+    is_outside = ~np.isnan(floats(rows, "spec_radial_velocity"))
+    velocity, error = (
+        np.where(is_outside, floats(rows, f"spec_{key}"), floats(rows, key))
+        for key in ("radial_velocity", "radial_velocity_error")
+    )
+    velocity += settings.velocity_offsets_kms.get(name, 0.0)
+    raised = vet(rows, config)
+    is_wild = np.abs(velocity) > settings.wild_velocity_kms
+    is_errorless = ~np.isnan(velocity) & ~is_wild & ~((error > 0) & (error < np.inf))
+    is_suspect = (
+        (raised[RV_FEW_TRANSITS] | raised[RV_LOW_SIGNAL] | raised[RV_BRIGHT_NEIGHBOUR]) & ~is_wild & ~is_errorless
+    )
+    is_kept = ~(np.isnan(velocity) | is_wild | is_errorless | is_suspect)
+    values["radial_velocity"], values["radial_velocity_error"] = np.where(is_kept, [velocity, error], np.nan)
+    values["spec_radial_velocity"], values["spec_radial_velocity_error"] = np.where(
+        is_kept & is_outside, [velocity, error], np.nan
+    )
+
+    rows = with_columns(_set(rows, values), LIST_COLUMNS[:1], {"lists": [name] * rows.num_rows})
+    teff, lowest_k = floats(rows, "teff_gspphot"), settings.minimum_teff_k
+    is_cut = ~(teff > lowest_k) & np.isfinite(teff).any() if lowest_k else np.zeros(rows.num_rows, bool)
+    flags = {NOT_HOT: is_cut, RV_WILD: is_wild, RV_ERRORLESS: is_errorless, RV_SUSPECT: is_suspect}
+    return add_flags(rows, flags | {ERRORS_INFLATED: is_inflated | was_inflated})
+
+
+def _stars_of(rows: pa.Table, radius_arcsec: float) -> np.ndarray:
+    """A star's number for each row.
+
+    Lists seldom state their epoch, so rows match as they stand or carried back to 2000: from their own epoch, or else
+    from Gaia's.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    given, count = (floats(rows, "ra"), floats(rows, "dec")), rows.num_rows
+    years = _COMMON_EPOCH - np.nan_to_num(floats(rows, "ref_epoch"), nan=_GAIA_EPOCH)
+    ra, dec = np.concatenate(
+        [given, carry_to_epoch(*given, floats(rows, "pmra"), floats(rows, "pmdec"), years)], axis=1
+    )
+    pairs = pairs_within(ra, dec, ra, dec, radius_arcsec)
+    row = np.tile(np.arange(count), 2)
+    links = coo_array((np.ones(len(pairs.first)), (row[pairs.first], row[pairs.second])), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+def _error_of(rows: pa.Table, name: str) -> np.ndarray:
+    """Infinite where there is no measurement."""
+    error = floats(rows, f"{name}_error")
+    return np.where(np.isfinite(floats(rows, name)) & (error > 0), error, np.inf)
+
+
+def _best_first(rows: pa.Table, star: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Row numbers by star and error. Ties go to a row with correlations, then by values, never by the input's order."""
+    values = [floats(rows, name) for name in ("source_id", "radial_velocity", "pmdec", "pmra", "parallax", "ra")]
+    single = error.astype(np.float32)  # the same error, written out by two programs
+    return np.lexsort([*values, np.isnan(floats(rows, "parallax_pmra_corr")), single, star])
+
+
+def _first_of(star: np.ndarray, order: np.ndarray, is_preferred: np.ndarray | None = None) -> np.ndarray:
+    """Each star's first row in `order`, among the preferred ones if it has any."""
+    if is_preferred is not None:
+        order = order[np.argsort(~is_preferred[order], kind="stable")]
+    return order[np.unique(star[order], return_index=True)[1]]
+
+
+def _set(rows: pa.Table, values: Mapping[str, np.ndarray]) -> pa.Table:
+    return with_columns(rows, [KNOWN_COLUMNS[name] for name in values], values)

@@ -1,0 +1,105 @@
+"""`binaries`: evolve a population of binaries on Spark, and predict the runaways among its Be stars."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.read import read_split
+from straystars.catalogue.spectral_types import count_types, selection_function, spectral_types_of
+from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.config import Config
+from straystars.config.binaries import Binaries
+from straystars.engines.spark import spark_scope
+from straystars.errors import InputError
+from straystars.mocks.binaries.births import BLOCK_BINARIES, draw_births
+from straystars.mocks.binaries.evolve import evolve_births
+from straystars.mocks.binaries.population import classical_part, hipparcos_be_stars
+from straystars.mocks.binaries.prediction import predict
+from straystars.report.binaries import binary_figures
+from straystars.report.runaways import write_figures
+from straystars.sources import source_hash
+from straystars.store.manifest import package_versions
+from straystars.store.output import Draft, Output
+from straystars.store.parts import Part
+
+_SPELLS = "spells.parquet"
+_EVOLUTION_SETTINGS = {"metallicity", "time_step", "stop_after_cpu_seconds", "accreted_share"}
+
+
+def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
+    splits = plan_splits(inputs, config, needs=("spectral_type",), prefer="stars.parquet") if inputs else []
+    selection, types = _selection(splits, config)
+    cosmic = package_versions().get("cosmic-popsynth")
+    depends_on = (source_hash(__name__), cosmic, config.binaries, config.seed, selection.tolist(), types)
+    build = partial(_build, selection, types, cosmic, config)
+    summary = output.step("binaries", depends_on, build, inputs=fingerprints(splits))
+
+    lines = [f"Evolved {summary['binaries']:,} binaries; {summary['stopped']:,} were stopped."]
+    if types:
+        lines.append(
+            f"Of {types['written']:,} spectral types, {types['with_type']:,} were understood, "
+            f"{types['with_class']:,} had a luminosity class and {types['counted']:,} were counted."
+        )
+    whose = "the input's" if types else "Hipparcos's Be"
+    return [
+        *lines,
+        f"Runaways are {_spelt(summary['all'], 100)}% of all Be stars, and {_spelt(summary['selected'], 100)}% with "
+        f"{whose} spectral types, at a median of {_spelt(summary['median_kick_kms'])} km/s.",
+        f"See prediction.json and figures/ in {output.folder}.",
+    ]
+
+
+def _selection(splits: Sequence[Split], config: Config) -> tuple[np.ndarray, dict[str, int] | None]:
+    histogram, types = hipparcos_be_stars(), None
+    if splits:
+        batches = (batch for split in splits for batch in read_split(split, config, ["spectral_type"]))
+        texts = (text for batch in batches for text in spectral_types_of(pa.table(batch)))
+        histogram, types = count_types(texts, config.binaries.only_emission_types)
+        if not classical_part(histogram).any():
+            raise InputError("The input has no spectral type from B0 to B9 with a luminosity class from III to V.")
+    return classical_part(selection_function(histogram, config.binaries.bandwidth)), types
+
+
+def _build(
+    selection: np.ndarray, types: dict[str, int] | None, cosmic: str | None, config: Config, draft: Draft
+) -> dict[str, Any]:
+    settings = config.binaries
+    physics = (source_hash(evolve_births.__module__), cosmic, settings.model_dump(include=_EVOLUTION_SETTINGS))
+    blocks = range(-(-settings.count // BLOCK_BINARIES))
+    work = [(block, draft.part(physics, config.seed, block)) for block in blocks]
+    with spark_scope(config) as spark:
+        receipts = spark.write_parts(partial(_evolve_block, settings, config.seed), work, "Evolving binaries")
+    table = pa.concat_tables((part.folder / _SPELLS).read_parquet() for _, part in work)
+    stopped = [binary for receipt in receipts for binary in receipt["stopped"]]
+    prediction = {
+        "binaries": len(blocks) * BLOCK_BINARIES,
+        "stopped": stopped,
+        "settings": settings.model_dump(),
+        "spectral_types": types,
+        **predict({name: table[name].to_numpy() for name in table.schema.names}, selection, settings, config.seed),
+    }
+    (draft.folder / "prediction.json").write_json(prediction)
+    write_figures(binary_figures(prediction), draft.folder)
+    return {
+        "binaries": prediction["binaries"],
+        "stopped": len(stopped),
+        "all": prediction["all"]["runaway_fraction"],
+        "selected": prediction["selected"]["runaway_fraction"],
+        "median_kick_kms": prediction["selected"]["median_kick_kms"],
+    }
+
+
+def _evolve_block(settings: Binaries, seed: int, block: int, part: Part) -> dict[str, Any]:
+    births = draw_births(seed, block)
+    spells, stopped = evolve_births(births, settings)
+    (part.folder / _SPELLS).write_parquet(pa.table(spells), compression="zstd")
+    rows = np.flatnonzero(np.isin(births.binary, stopped))
+    return {"stopped": [{name: values[row].item() for name, values in births._asdict().items()} for row in rows]}
+
+
+def _spelt(found: dict[str, Any], scale: float = 1.0) -> str:
+    error = "?" if found["error"] is None else f"{scale * found['error']:.1f}"
+    return f"{scale * found['value']:.1f} +- {error}"

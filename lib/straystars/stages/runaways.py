@@ -1,0 +1,214 @@
+"""`runaways`: merge lists of young stars, and fit the mixture of disc stars, runaways and outliers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.canonical import ALL
+from straystars.catalogue.columns import floats, with_columns
+from straystars.catalogue.corrections import correct
+from straystars.catalogue.export import write_exports
+from straystars.catalogue.flags import has_flag
+from straystars.catalogue.read import read_split
+from straystars.catalogue.spectral_types import count_types, selection_function, spectral_types_of
+from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.catalogue.tables import concatenate
+from straystars.config import Config
+from straystars.config.runaways import Runaways
+from straystars.engines.cmdstan import compiled_model, find_cmdstan
+from straystars.errors import InputError
+from straystars.infer.runaways.kicks import KickLaw, fixed_maxwellians
+from straystars.infer.runaways.lists import ERRORS_INFLATED, list_name, merge_lists
+from straystars.infer.runaways.membership import MEMBERSHIP_COLUMNS, with_membership
+from straystars.infer.runaways.mixture import STAN_FILE, fit_mixture
+from straystars.infer.runaways.motions import Motions
+from straystars.infer.runaways.sample import choose_sample, refuse_if_old, sign_of_age, sign_of_age_in_fit
+from straystars.infer.runaways.twin import make_twin, roc_curve
+from straystars.mocks.binaries.lognormals import LogNormals
+from straystars.report.runaways import runaway_figures, write_figures
+from straystars.seeds import generator
+from straystars.sources import source_hash
+from straystars.storage import Location, locate
+from straystars.store.output import Draft, Output
+
+if TYPE_CHECKING:
+    from cmdstanpy import CmdStanModel
+
+_COLUMNS = (ALL, "spectral_type", "teff_gspphot", "pm_error_major", "pm_error_minor", "pm_error_angle")
+_MEASUREMENTS = ("pmra", "pmdec", ("pmra_error", "pm_error_major"), ("parallax", "spec_distance_pc"))
+
+
+def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
+    splits = plan_splits(inputs, config, needs=("ra", "dec"), prefer="stars.parquet")
+    names = {list_name(split.file.location.name) for split in splits}
+    if len(names) == 1:  # only among several lists may one lack astrometry
+        plan_splits(inputs, config, needs=_MEASUREMENTS, prefer="stars.parquet")
+    if unknown := sorted(config.runaways.velocity_offsets_kms.keys() - names):
+        raise InputError(f"runaways.velocity_offsets_kms names '{unknown[0]}', but the lists are {sorted(names)}.")
+    law = _kick_law(config)
+    settings = (
+        config.runaways,
+        config.seed,
+        config.corrections,
+        config.vetting,
+        config.export,
+        config.binaries.bandwidth,
+    )
+    depends_on = (source_hash(__name__), find_cmdstan().version, settings, law, [split.identity for split in splits])
+    summary = output.step("runaways", depends_on, partial(_build, splits, law, config), inputs=fingerprints(splits))
+    return _closing_lines(summary, output.folder)
+
+
+def _kick_law(config: Config) -> KickLaw:
+    settings = config.runaways
+    if settings.kick_law == "free_lognormal" or settings.kick_law == "none":
+        return settings.kick_law
+    if settings.prediction is not None:
+        file = locate(settings.prediction, config.storage)
+        file = file if file.info().is_file else file / "prediction.json"
+        try:
+            fits = file.read_json()["kick_law"]
+            settings = Runaways(lognormal=fits["lognormal"], double_lognormal=fits["double_lognormal"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{settings.prediction} is not a prediction of `binaries` that holds a kick law."
+            ) from None
+    if config.runaways.kick_law == "double_lognormal" and settings.double_lognormal is not None:
+        return LogNormals.double(*settings.double_lognormal)
+    return LogNormals.single(*settings.lognormal)
+
+
+def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) -> dict[str, Any]:
+    lists = [
+        (
+            list_name(file.location.name),
+            concatenate(correct(batch, config) for split in of_file for batch in read_split(split, config, _COLUMNS)),
+        )
+        for file, of_file in groupby(splits, lambda split: split.file)
+    ]
+    merged, counts = merge_lists(lists, config)
+    stars, left_out, reasons = choose_sample(merged, config)
+    if merged.num_rows and reasons["unusable"] == merged.num_rows:
+        raise InputError("No star has a position, a parallax and a proper motion with their errors.")
+    histogram, types = count_types(spectral_types_of(stars))
+    catalogue = {
+        **counts,
+        "left_out": reasons,
+        "fitted": stars.num_rows,
+        "with_radial_velocity": int(np.isfinite(floats(stars, "radial_velocity")).sum()),
+        "errors_inflated": int(has_flag(stars, ERRORS_INFLATED).sum()),
+        "spectral_types": types,
+    }
+    (draft.folder / "left_out.parquet").write_parquet(left_out)
+    population: dict[str, Any] = {"runaway_fraction": None}
+    twin = None
+    if stars.num_rows:
+        refuse_if_old(sign_of_age(stars, Motions.of(stars)), config)
+        model = compiled_model(STAN_FILE)
+        stars, population, distance_kpc = _fit(model, stars, law, config, draft.folder)
+        refuse_if_old(sign_of_age_in_fit(stars, population["sigma_r_kms"]["lo"]), config)
+        if config.runaways.twin:
+            twin = _fit_twin(model, stars, distance_kpc, population, law, config, draft.folder / "twin")
+    else:
+        stars = with_columns(stars, MEMBERSHIP_COLUMNS, {column.name: [] for column in MEMBERSHIP_COLUMNS})
+
+    selection = selection_function(histogram, config.binaries.bandwidth).tolist() if histogram.any() else None
+    _write(stars, population | {"catalogue": catalogue, "selection_function": selection}, draft.folder)
+    write_exports(stars, draft.folder, "stars", config)
+    write_figures(runaway_figures(draft.folder), draft.folder)
+    return {
+        "catalogue": catalogue,
+        "runaway_fraction": population["runaway_fraction"],
+        "outlier_fraction": population.get("outlier_fraction"),
+        "sampler": population.get("sampler"),
+        "likely_runaways": int((floats(stars, "p_runaway") > 0.5).sum()),
+        "twin": twin,
+    }
+
+
+def _fit(
+    model: "CmdStanModel", stars: pa.Table, law: KickLaw, config: Config, folder: Location
+) -> tuple[pa.Table, dict[str, Any], np.ndarray]:
+    """The stars with their memberships, the population's summary and one draw of the distances. Writes the draws."""
+    motions = Motions.of(stars)
+    posterior = fit_mixture(model, motions, law, config.runaways, config.seed)
+    parameters = posterior.summary()
+    chains, draws = posterior.is_divergent.shape
+    columns = {name: values.ravel() for name, values in posterior.population.items()}
+    labels = {"chain": np.arange(chains).repeat(draws), "is_divergent": posterior.is_divergent.ravel()}
+    (folder / "draws.parquet").write_parquet(pa.table(labels | columns))
+    shape = {**asdict(law), "misfit": fixed_maxwellians(law).misfit} if isinstance(law, LogNormals) else {}
+    population = {
+        "runaway_fraction": {"median": 0.0, "lo": 0.0, "hi": 0.0},  # stays so only without a kick law
+        **parameters,
+        "kick_law": {"name": config.runaways.kick_law, **shape},
+        "sampler": {
+            "chains": chains,
+            "draws": draws,
+            "divergences": int(posterior.is_divergent.sum()),
+            "leapfrog_steps": float(posterior.leapfrog_steps.mean()),
+            "largest_rhat": max(found["rhat"] for found in parameters.values()),
+            "fewest_effective_draws": min(
+                found[f"{part}_effective_draws"] for found in parameters.values() for part in ("bulk", "tail")
+            ),
+        },
+    }
+    stars = with_membership(stars, motions, posterior, law, generator(config.seed, "runaways", "kicks"))
+    return stars, population, posterior.distance_kpc[-1, -1]
+
+
+def _fit_twin(
+    model: "CmdStanModel",
+    stars: pa.Table,
+    distance_kpc: np.ndarray,
+    fitted: dict[str, Any],
+    law: KickLaw,
+    config: Config,
+    folder: Location,
+) -> dict[str, Any]:
+    kicks = (
+        law
+        if isinstance(law, LogNormals)
+        else LogNormals.single(fitted["kick_mu"]["median"], fitted["kick_sigma"]["median"])
+    )
+    twin, truth = make_twin(stars, distance_kpc, kicks, config.runaways, generator(config.seed, "runaways", "twin"))
+    twin, population, _ = _fit(model, twin, law, config, folder)
+    roc = roc_curve(floats(twin, "p_runaway"), twin["true_is_runaway"].to_numpy())
+    _write(twin, population | {"truth": truth, "roc": roc}, folder)
+    return {"truth": truth["runaway_fraction"], "runaway_fraction": population["runaway_fraction"]}
+
+
+def _write(stars: pa.Table, population: dict[str, Any], folder: Location) -> None:
+    (folder / "stars.parquet").write_parquet(stars.sort_by([("p_runaway", "descending")]))
+    (folder / "population.json").write_json(population)
+
+
+def _closing_lines(summary: dict[str, Any], folder: Location) -> list[str]:
+    catalogue, sampler, twin = summary["catalogue"], summary["sampler"], summary["twin"]
+    lines = [
+        f"{catalogue['rows']:,} rows: {catalogue['duplicates']:,} duplicates, {sum(catalogue['left_out'].values()):,} "
+        f"stars left out, {catalogue['fitted']:,} fitted ({catalogue['with_radial_velocity']:,} with a radial "
+        f"velocity, {catalogue['errors_inflated']:,} with errors inflated for their RUWE).",
+        f"Radial velocities removed: {catalogue['rv_wild_removed']:,} wild, {catalogue['rv_errorless_removed']:,} "
+        f"without an error, {catalogue['rv_suspect_removed']:,} suspect.",
+    ]
+    if sampler:
+        lines += [
+            f"Runaway fraction {_percent(summary['runaway_fraction'])}, outliers "
+            f"{_percent(summary['outlier_fraction'])}; {summary['likely_runaways']:,} stars have p_runaway > 0.5.",
+            f"Converged with {sampler['chains']} chains of {sampler['draws']:,} draws: R-hat at most "
+            f"{sampler['largest_rhat']:.3f}, at least {sampler['fewest_effective_draws']:,.0f} effective draws, "
+            f"{sampler['divergences']} divergences.",
+        ]
+    if twin:
+        lines.append(f"A twin with {twin['truth']:.1%} runaways gave {_percent(twin['runaway_fraction'])}.")
+    return [*lines, f"See stars.parquet, population.json and figures/ in {folder}."]
+
+
+def _percent(found: dict[str, float]) -> str:
+    return f"{found['median']:.1%} ({found['lo']:.1%} to {found['hi']:.1%})"

@@ -1,0 +1,168 @@
+import astropy.units as u
+import numpy as np
+import pyarrow as pa
+import pytest
+from astropy.coordinates import SkyCoord
+from scipy.special import logsumexp
+from scipy.stats import gamma, halfnorm, lognorm, multivariate_normal, norm, qmc
+
+from straystars.catalogue.columns import floats
+from straystars.config.runaways import Runaways
+from straystars.engines.cmdstan import compiled_model
+from straystars.errors import InputError
+from straystars.infer.runaways.branches import find_branches
+from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS
+from straystars.infer.runaways.membership import with_membership
+from straystars.infer.runaways.mixture import STAN_FILE, Posterior, first_guess, fit_mixture, stan_data
+from straystars.infer.runaways.motions import SOLAR, SOLAR_ERROR, SOLAR_MEAN, Motions
+from tests.be_stars import LAW, be_stars
+
+QUICK = Runaways(chains=2, draws=300, max_rhat=1.05, min_effective_draws=100)
+UNIFORM = qmc.Sobol(3, seed=0).random_base2(15)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return compiled_model(STAN_FILE)
+
+
+def sky_axes(star):
+    """Galactic unit vectors to the east, to the north and outwards, from astropy."""
+    place = SkyCoord(star["ra"] * u.deg, star["dec"] * u.deg)
+    ends = [place.directional_offset_by(angle * u.deg, 90 * u.deg) for angle in (90, 0)]
+    return np.array([end.galactic.cartesian.xyz.value for end in (*ends, place)])
+
+
+def by_brute_force(star, axes, distance, dispersions, solar, speeds):
+    """Log density of the four measurements for each of many kicks: no Jacobian, Maxwellian or conditioning."""
+    x, y, _ = distance * axes[2] - [solar[1], 0, 0]
+    radial, azimuthal = np.array([[x, y, 0], [y, -x, 0]]) / np.hypot(x, y)
+    ellipsoid = sum(s**2 * np.outer(e, e) for s, e in zip(dispersions, (radial, azimuthal, [0, 0, 1]), strict=True))
+    up, turn = 2 * UNIFORM[: len(speeds), 1] - 1, 2 * np.pi * UNIFORM[: len(speeds), 2]
+    kicks = (speeds * [np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up]).T
+    seen = np.vstack([np.zeros(3), axes[:2] / (4.74047 * distance), axes[2]])
+    mean = (solar[0] * azimuthal - solar[2:] - [0, solar[0], 0] + kicks) @ seen.T + [1 / distance, 0, 0, 0]
+    names = [name for name in ("parallax", "pmra", "pmdec", "radial_velocity") if star[name] is not None]
+    errors, size = np.array([star[f"{name}_error"] for name in names]), len(names)
+    correlation = [[star.get(f"{a}_{b}_corr", star.get(f"{b}_{a}_corr", float(a == b))) for a in names] for b in names]
+    covariance = (seen @ ellipsoid @ seen.T)[:size, :size] + np.outer(errors, errors) * correlation
+    return multivariate_normal(cov=covariance).logpdf([star[name] for name in names] - mean[:, :size])
+
+
+def populations(star, axes, distance, dispersions, solar, mu=LAW.mus[0], sigma=LAW.sigmas[0]):
+    """Log densities as a disc star, an outlier and a runaway."""
+    laws = (np.zeros(2), halfnorm.ppf(UNIFORM[:, 0], scale=500), lognorm.ppf(UNIFORM[:, 0], sigma, scale=np.exp(mu)))
+    each = [by_brute_force(star, axes, distance, dispersions, solar, speeds) for speeds in laws]
+    return np.array([logsumexp(values) - np.log(len(values)) for values in each])
+
+
+@pytest.mark.parametrize("law", [LAW, "free_lognormal"])
+def test_the_log_density_is_that_of_the_generative_model(model, law):
+    stars, _ = be_stars(6, seed=3, missing_share=0.4, correlation=0.45)
+    stars = stars.set_column(
+        stars.schema.get_field_index("spec_distance_pc"), "spec_distance_pc", [[700.0] + [None] * 5]
+    )
+    stars = stars.append_column("spec_distance_pc_error", [[100.0] + [None] * 5])
+    assert 0 < stars["radial_velocity"].null_count < 6
+    motions, rng, gaps = Motions.of(stars), np.random.default_rng(0), []
+    branches = find_branches(motions, first_guess(motions), law)
+    rows = [(star, sky_axes(star)) for star in stars.to_pylist()]
+    for _ in range(4):
+        outlier, share, length = rng.uniform(0.001, 0.02), rng.uniform(0.1, 0.9), rng.uniform(0.1, 0.4)
+        fractions = np.array([(1 - outlier) * (1 - share), outlier, (1 - outlier) * share])
+        dispersions, solar, scores = rng.uniform(4, 15, 3), rng.normal(SOLAR_MEAN, 3 * SOLAR_ERROR), rng.normal(size=6)
+        kick = [] if law == LAW else [rng.uniform(2.5, 3.5), rng.uniform(0.5, 1)]
+        point = {
+            "outlier_logit": np.log(outlier / (1 - outlier)),
+            "runaway_logit": [np.log(share / (1 - share))],
+            "log_dispersion": np.log(dispersions),
+            "log_length": np.log(length),
+            "solar": solar,
+            "kick_mu": kick[:1],
+            "kick_sigma": kick[1:],
+            "distance_score": scores,
+        }
+        ours = model.log_prob(point, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][0]
+
+        distances = branches.distances_kpc(scores)
+        expected = np.log(
+            [*fractions, *dispersions, length, *(branches.distances_kpc(scores + 1e-6) - distances)]
+        ).sum()
+        expected += norm(10, 10).logpdf(dispersions).sum() + norm(0.5, 0.5).logpdf(length)
+        expected += norm(SOLAR_MEAN, SOLAR_ERROR).logpdf(solar).sum()
+        expected += norm([0, 0.5], [10, 0.5]).logpdf(kick).sum() if kick else 0
+        expected += norm(0.7, 0.1).logpdf(distances[0]) + gamma(3, scale=length).logpdf(distances[1:]).sum()
+        for row, distance in zip(rows, distances, strict=True):
+            expected += logsumexp(populations(*row, distance, dispersions, solar, *kick), b=fractions)
+        gaps.append(ours - expected)
+    assert np.ptp(gaps) < 0.03
+
+
+def test_memberships_and_kicks_equal_brute_force():
+    stars, _ = be_stars(60, seed=1, missing_share=0.3)
+    stars = stars.sort_by([("true_kick_kms", "descending")]).take([1, 3, 5, 30, 40])
+    distances, fractions, dispersions = floats(stars, "true_distance_kpc"), [0.8, 0.001, 0.199], [12, 10, 4]
+    values = dict(zip(FRACTIONS + DISPERSIONS + SOLAR, [*fractions, *dispersions, *SOLAR_MEAN], strict=True))
+    ones = np.ones((2, 900))
+    jittered = distances * np.random.default_rng(0).normal(1, 1e-6, (2, 900, 5))
+    posterior = Posterior({name: value * ones for name, value in values.items()}, jittered, ones < 0, ones)
+    found = with_membership(stars, Motions.of(stars), posterior, LAW, np.random.default_rng(0))
+    speeds = lognorm.ppf(UNIFORM[:, 0], LAW.sigmas[0], scale=np.exp(LAW.mus[0]))
+    for star, distance in zip(found.to_pylist(), distances, strict=True):
+        state = (star, sky_axes(star), distance, dispersions, SOLAR_MEAN)
+        chances = fractions * np.exp(populations(*state))
+        assert [star["p_disc"], star["p_outlier"], star["p_runaway"]] == pytest.approx(
+            chances / chances.sum(), abs=0.01
+        )
+        weights = np.exp(by_brute_force(*state, speeds))
+        kick = np.percentile(speeds, [16, 50, 84], weights=weights, method="inverted_cdf")
+        assert [star["kick_kms_lo"], star["kick_kms"], star["kick_kms_hi"]] == pytest.approx(kick, rel=0.06)
+        assert star["height_kpc"] == pytest.approx(distance * sky_axes(star)[2, 2], rel=1e-4)
+
+
+@pytest.mark.parametrize("missing_share", [0, 1 / 3])
+def test_632_stars_give_back_the_truth(model, missing_share):
+    stars, truth = be_stars(seed=2, missing_share=missing_share)
+    posterior = fit_mixture(model, Motions.of(stars), LAW, QUICK, seed=0)
+    for name, value in (truth | {"length_kpc": 0.2}).items():
+        assert abs(posterior.population[name].mean() - value) < 3 * posterior.population[name].std(), name
+    assert posterior.population["runaway_fraction"].std() < 0.04
+    low, high = np.percentile(posterior.distance_kpc, [16, 84], axis=(0, 1))
+    true = floats(stars, "true_distance_kpc")
+    assert ((low < true) & (true < high)).mean() == pytest.approx(0.68, abs=0.05)
+
+
+def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion(model):
+    place = SkyCoord(
+        l=38 * u.deg, b=0 * u.deg, frame="galactic", pm_l_cosb=-4.6 * u.mas / u.yr, pm_b=0 * u.mas / u.yr
+    ).icrs
+    star = {"ra": place.ra.deg, "dec": place.dec.deg, "pmra": place.pm_ra_cosdec.value, "pmdec": place.pm_dec.value}
+    star |= {"parallax": 0.0, "parallax_error": 0.1, "pmra_error": 0.05, "pmdec_error": 0.05, "radial_velocity": None}
+    others, _ = be_stars(40, length_kpc=1.9, precision=30)
+    stars = pa.concat_tables([pa.Table.from_pylist([star]), others], promote_options="default")
+    posterior = fit_mixture(model, Motions.of(stars), LAW, QUICK.model_copy(update={"draws": 600}), seed=0)
+
+    grid, axes, far = np.geomspace(2, 40, 60), sky_axes(star), []
+    speeds = lognorm.ppf(UNIFORM[:1024, 0], LAW.sigmas[0], scale=np.exp(LAW.mus[0]))
+    for index in range(0, 1200, 60):
+        drawn = {name: values.flat[index] for name, values in posterior.population.items()}
+        state = [np.array([drawn[name] for name in names]) for names in (DISPERSIONS, SOLAR)]
+        kicks = np.append(0, speeds)
+        weights = np.append(drawn["disc_fraction"], np.full(1024, drawn["runaway_fraction"] / 1024))
+        mass = np.array([np.exp(by_brute_force(star, axes, distance, *state, kicks)) @ weights for distance in grid])
+        mass *= grid * gamma.pdf(grid, 3, scale=drawn["length_kpc"])
+        far.append(mass[grid > 10].sum() / mass.sum())
+    is_far = posterior.distance_kpc[..., 0] > 10
+    assert 0.15 < np.mean(far) < 0.85
+    assert is_far.mean(axis=1) == pytest.approx([np.mean(far)] * 2, abs=0.1)
+    assert np.diff(is_far).mean() > 0.1  # the chains cross freely
+
+
+def test_draws_double_until_the_limit_and_the_failure_says_why(model):
+    motions = Motions.of(be_stars(20)[0])
+    settings = Runaways(
+        chains=2, draws=100, max_draws=800, max_rhat=1.2, min_effective_draws=210, max_divergent_share=1
+    )
+    assert fit_mixture(model, motions, LAW, settings, 0).is_divergent.shape[1] > 100
+    with pytest.raises(InputError, match=r"not converged with 200 draws.*effective draws, fewer than 5000"):
+        fit_mixture(model, motions, LAW, settings.model_copy(update={"max_draws": 300, "min_effective_draws": 5000}), 0)

@@ -1,0 +1,136 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pyarrow.csv as pacsv
+import pyarrow.parquet as pq
+import pytest
+
+from tests.be_stars import be_stars
+
+QUICK = ("chains=2", "draws=200", "max_rhat=1.1", "min_effective_draws=30", "max_divergent_share=0.05")
+AE_AUR = 182071570715713024
+
+
+def settings(*more):
+    return [word for one in (*QUICK, *more) for word in ("--set", f"runaways.{one}")]
+
+
+def population(folder):
+    return json.loads((folder / "population.json").read_text())
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    stars = be_stars(80)[0]
+    pacsv.write_csv(stars.append_column("SpType", [["B2IV-Vne"] * 80]), tmp_path / "be.csv")
+    return tmp_path / "be.csv"
+
+
+def test_a_fit_with_its_twin_and_a_simbad_list(straystars, catalogue, tmp_path):
+    (tmp_path / "simbad.csv").write_text(
+        "MAIN_ID,RA,DEC,PLX_VALUE,PLX_ERROR,PMRA,PMDEC,PM_ERR_MAJA,PM_ERR_MINA,PM_ERR_ANGLE,RV_VALUE,RVZ_ERROR,SP_TYPE\n"
+        "=fast,83.0,9.0,2.5,0.1,30.0,-20.0,0.5,0.2,90,70.0,1.0,O9.5V\n"
+        "wild,120.0,-32.0,1.0,0.2,-3.0,3.0,0.5,0.2,0,912.11,97.9,Be\n"
+        "bare,130.0,-40.0,,,,,,,,,,\n"
+    )
+    out, options = tmp_path / "out", settings("twin=true", "velocity_offsets_kms.simbad=6.76")
+    ended = straystars("runaways", catalogue, tmp_path / "simbad.csv", "-o", out, *options)
+    assert ended.status == 0, ended.err
+    assert "1 stars left out, 82 fitted (81 with a radial velocity" in ended.out
+    assert "1 wild" in ended.out
+    found = population(out)["runaway_fraction"]
+    assert 0 < found["lo"] < found["median"] < found["hi"] < 0.6
+    fast = next(star for star in pq.read_table(out / "stars.parquet").to_pylist() if star["name"] == "=fast")
+    assert (fast["pmra_error"], fast["pmdec_error"], fast["radial_velocity"]) == pytest.approx((0.5, 0.2, 76.76))
+    assert fast["p_runaway"] > 0.8
+    assert fast["kick_kms_lo"] < fast["peculiar_speed_kms"] < fast["kick_kms_hi"]
+    assert "'=fast" in (out / "stars.csv").read_text()
+    assert pq.read_table(out / "left_out.parquet")["name"].to_pylist() == ["bare"]
+    assert population(out / "twin")["roc"]["area"] > 0.6
+    assert {"corner.png", "twin_roc.png", "spectral_types.png"} <= {file.name for file in (out / "figures").iterdir()}
+
+
+@pytest.mark.parametrize("law", ["none", "free_lognormal", "double_lognormal"])
+def test_each_kick_law(straystars, catalogue, tmp_path, law):
+    fits = {"lognormal": [3, 0.6], "double_lognormal": [0.7, 2.7, 0.5, 3.6, 0.5]}
+    (tmp_path / "prediction.json").write_text(json.dumps({"kick_law": fits}))
+    options = settings(f"kick_law={law}", f"prediction={tmp_path / 'prediction.json'}")
+    assert straystars("runaways", catalogue, "-o", tmp_path / "out", *options).status == 0
+    found, stars = population(tmp_path / "out"), pq.read_table(tmp_path / "out" / "stars.parquet")
+    assert (found["runaway_fraction"]["hi"] == 0) == (stars["kick_kms"].null_count == 80) == (law == "none")
+    assert ("kick_mu" in found) == (law == "free_lognormal")
+    assert found["kick_law"].get("mus") == ([2.7, 3.6] if law == "double_lognormal" else None)
+    assert stars["p_runaway"].to_numpy().mean() == pytest.approx(found["runaway_fraction"]["median"], abs=0.08)
+
+
+def test_a_cut_that_leaves_nothing_gives_an_empty_table(straystars, data, tmp_path):
+    field = data / "gaia" / "dr3_disc_fields" / "NGC_457_stars_in_region.tsv"
+    assert straystars("runaways", field, "-o", tmp_path, *settings("minimum_teff_k=1e6")).status == 0
+    assert pq.read_table(tmp_path / "stars.parquet")["p_runaway"].length() == 0
+    assert population(tmp_path)["runaway_fraction"] is None
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("velocity_offsets_kms.lamost=6.76", "names 'lamost', but the lists are ['be']"),
+        ("kick_law=double_lognormal", "needs runaways.double_lognormal or runaways.prediction"),
+        ("prediction=nowhere.json", "not a prediction of `binaries`"),
+        ("minimum_teff_k=10000", "needs temperatures"),
+    ],
+)
+def test_bad_settings_are_one_sentence(straystars, catalogue, tmp_path, setting, message):
+    ended = straystars("runaways", catalogue, "-o", tmp_path / "out", *settings(setting))
+    assert (ended.status, ended.err.count("\n")) == (2, 1)
+    assert message in ended.err
+
+
+def test_without_cmdstan_the_job_names_the_command(straystars, catalogue, tmp_path, monkeypatch):
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+    ended = straystars("runaways", catalogue, "-o", tmp_path / "out")
+    assert ended.status == 2
+    assert "micromamba create" in ended.err
+
+
+def test_stopping_the_job_stops_its_chains(catalogue, tmp_path):
+    options = settings("chains=4", "draws=1000000", "max_draws=1000000")
+    command = [sys.executable, "-m", "straystars", "runaways", catalogue, "-o", tmp_path / "out", *options]
+    job, chains = psutil.Popen(command, stderr=subprocess.DEVNULL), []
+    try:
+        while not chains and job.poll() is None:
+            time.sleep(0.2)
+            chains = [
+                child for child in job.children() if child.name() == "mixture" and sum(child.cpu_times()[:2]) > 0.1
+            ]
+        job.terminate()
+        assert job.wait(200) == 128 + signal.SIGTERM
+        assert not psutil.wait_procs(chains, 100)[1]
+    finally:
+        for process in [job, *chains]:
+            if process.is_running():
+                process.kill()
+
+
+@pytest.mark.parametrize("folder", ["dr3_nearby_6d", "dr3_disc_fields"])
+def test_field_stars_are_refused(straystars, data, tmp_path, folder):
+    ended = straystars("runaways", data / "gaia" / folder, "-o", tmp_path / "out")
+    assert ended.status == 2
+    assert "not young" in ended.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_most_x_ray_binaries_have_been_kicked(straystars, data, tmp_path):
+    assert straystars("runaways", data / "be_stars" / "xray_binaries", "-o", tmp_path, *settings()).status == 0
+    assert population(tmp_path)["runaway_fraction"]["lo"] > 0.5
+
+
+def test_few_hot_disc_stars_have_but_ae_aur_has(straystars, data, tmp_path):
+    inputs = (data / "gaia" / "dr3_disc_fields", data / "formats" / "archive_ecsv" / "AE AUR-result.ecsv")
+    assert straystars("runaways", *inputs, "-o", tmp_path, *settings("minimum_teff_k=10000")).status == 0
+    assert population(tmp_path)["runaway_fraction"]["hi"] < 0.1
+    (star,) = pq.read_table(tmp_path / "stars.parquet", filters=[("source_id", "=", AE_AUR)]).to_pylist()
+    assert star["p_disc"] < 0.01
