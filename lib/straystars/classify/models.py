@@ -63,7 +63,7 @@ def read_models(path: str | Path | Location | None, config: Config) -> StoredMod
         weights = tuple((folder / entry["file"]).read_bytes() for entry in listing["models"])
     except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is not a whole folder of models from `straystars train`.") from None
-    return StoredModels("shipped" if path is None else str(path), index, weights)
+    return StoredModels("shipped" if path is None else str(folder), index, weights)
 
 
 def write_models(models: Sequence[Model], folder: Location, trained_on: Mapping[str, int] | None = None) -> None:
