@@ -49,7 +49,11 @@ JOBS = {
     "explain": Job(
         "tell one input star's story",
         "out 6513109241989477504",
-        [_DIRECTORY, ("source_id", {"metavar": "ID", "help": "the star's source_id"})],
+        [
+            _DIRECTORY,
+            ("source_id", {"metavar": "ID", "help": "the star's source_id, or its name in the input"}),
+            _MODELS,
+        ],
         needs_output=False,
     ),
     "diff": Job(
