@@ -56,7 +56,7 @@ def test_errors_cover_even_without_the_floor(data, correlated_pixels):
 def test_paschen_lines_do_not_pass_for_a_shifted_triplet(teff, logg):
     peak = peak_of(made_spectrum(820, teff, logg, snr=80))
     assert peak.is_credible
-    assert abs(peak.velocity_kms - 820) < min(3 * np.hypot(peak.error_kms, 2.5), 25)
+    assert abs(peak.velocity_kms - 820) < 2 * peak.error_kms < 40
 
 
 def test_low_resolution_and_cosmic_rays():

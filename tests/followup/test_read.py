@@ -9,7 +9,7 @@ from astropy.table import Table
 from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.errors import InputError
-from straystars.followup.headers import mid_exposure_mjd, target_of
+from straystars.followup.headers import mid_exposure_mjd, stated_frame, target_of
 from straystars.followup.read import read_spectra
 from straystars.storage import locate
 from tests.followup.made_spectra import made_spectrum, write_image, write_table
@@ -30,6 +30,7 @@ def wavelengths(path, **settings):
     return spectrum.wavelength_angstrom
 
 
+@pytest.mark.filterwarnings("ignore:The unit .Angstrom.")
 @pytest.mark.parametrize("suffix", ["ecsv", "fits", "vot", "csv"])
 @pytest.mark.parametrize("unit", [u.AA, u.nm, u.um, u.m])
 def test_tables_in_any_format_and_unit(tmp_path, suffix, unit):
@@ -142,6 +143,11 @@ def test_a_table_of_stars_is_no_spectrum(data, tmp_path):
 )
 def test_the_middle_of_the_exposure(header):
     assert mid_exposure_mjd(header) == pytest.approx(57666.875, abs=1e-6)
+
+
+@pytest.mark.parametrize(("removed", "frame"), [("-12.3 all", "barycentric"), ("612.0 all", "rest")])
+def test_irafs_record_outranks_a_stale_specsys(removed, frame):
+    assert stated_frame({"SPECSYS": "TOPOCENT", "DOPCOR": removed}) == frame
 
 
 def test_the_target_in_a_header_or_a_file_name():

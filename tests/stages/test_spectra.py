@@ -110,6 +110,14 @@ def test_a_grid_gives_parameters_and_the_isochrones_a_distance(spectra, data, tm
     assert np.isnan([hotter.spec_distance_pc, hotter.age_gyr]).all()
 
 
+def test_a_users_cool_template_serves_a_cool_star_but_not_a_hot_one(spectra, data, tmp_path):
+    write_image(tmp_path / "in/cool.fits", made_spectrum(300, 4800, 2.5, snr=100), **TOLD)
+    write_image(tmp_path / "in/hot.fits", made_spectrum(300, 11000, 3.0, snr=100), **TOLD)
+    each, _, _ = spectra(f"spectra.templates={data / 'spectra/gaia_rvs/HD176650.csv'}")
+    np.testing.assert_allclose(each.spec_radial_velocity, [300, np.nan], atol=3)
+    assert (each.template[0], each["flags"][1]) == ("HD176650.csv", "wrong_template")
+
+
 def test_a_table_of_parameters_and_periods_needs_no_spectra(spectra, data, tmp_path):
     (tmp_path / "in/stars.csv").write_text(
         "name,ra,dec,TEFF,LOGG,FE_H,phot_g_mean_mag,pf,w1mpro\n"

@@ -144,7 +144,8 @@ def _by_position(stars: Listed, rows: Listed, radius_arcsec: float) -> tuple[np.
     epochs = np.round(rows.epoch, 1)
     for moving, epoch in product([stars, guessed] if np.isnan(stars.epoch).any() else [stars], np.unique(epochs)):
         some = np.flatnonzero(epochs == epoch)
-        pairs = pairs_within(*moving.position_at(slice(None), epoch), rows.ra[some], rows.dec[some], radius_arcsec)
+        ra, dec = moving.position_at(slice(None), epoch)
+        pairs = pairs_within(ra, dec, rows.ra[some], rows.dec[some], radius_arcsec)
         found.append((pairs.first, some[pairs.second], pairs.separation_arcsec))
     star, row, apart = map(np.concatenate, zip(*found, strict=True))
     once = np.unique(_nearest_of_group(star * len(epochs) + row, apart))

@@ -129,7 +129,7 @@ def _find_quantities(header: Header, entry: OutsideCatalogue) -> Iterator[tuple[
 
 
 def _scale(quantity: Quantity, name: str, header: Header, entry: OutsideCatalogue) -> float:
-    in_name = re.search(r".\s*[\[(](.*)[\])]$|_(k?pc|[gm]yr)$", name, re.IGNORECASE)
+    in_name = re.search(r".\s*[\[(](.*)[\])]$|[_ ](k?pc|[gm]yr)$", name, re.IGNORECASE)
     unit = header.units.get(name, "").strip("- ") or (in_name and (in_name[1] or in_name[2])) or ""
     is_astronn = "dist_model_error" in header.names or name == "age_lowess_correct"
     if quantity == DISTANCE:

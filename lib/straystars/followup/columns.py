@@ -13,6 +13,7 @@ SPECTRUM_AT_REST = Flag(
     "spectrum_at_rest", "The spectrum was shifted to rest, so its shift is not the star's velocity."
 )
 ROUGH_TEMPLATE = Flag("rough_template", "The star is hot and the template only a line list, so the error is widened.")
+WRONG_TEMPLATE = Flag("wrong_template", "A built-in template fits better than the user's, and at another velocity.")
 TEMPLATE_GRID_EDGE = Flag(
     "template_grid_edge", "The best template's temperature or gravity is the grid's last, so it gives no distance."
 )

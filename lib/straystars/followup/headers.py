@@ -20,6 +20,7 @@ _POSITION_KEYS = (("PLUG-RA", "PLUG-DEC"), ("CAT-RA", "CAT-DEC"), ("OBJRA", "OBJ
 _PARAMETER_KEYS = (("TEFF", "PHXTEFF"), ("LOGG", "PHXLOGG"), ("MH", "M-H", "PHXM-H", "FEH", "FE-H"))
 _GAIA_ID = re.compile(r"(?:(E?DR\d)[\s_-]*)?(?<![\d.])(\d{15,19})(?!\d)", re.IGNORECASE)
 _DR3_RVS_SOLUTION = "5950420259779346465"
+_GREATEST_CORRECTION_KMS = 31.0
 _MJD_OF_JD_ZERO = -2400000.5
 
 
@@ -59,13 +60,15 @@ def stated_medium(header: Header) -> str | None:
 
 def stated_frame(header: Header) -> str | None:
     """One of "barycentric" (heliocentric is within 0.02 km/s of it), "topocentric", "rest", or the name of another."""
+    if removed := _text(header, "DOPCOR"):  # IRAF records what it took out, and leaves SPECSYS as it was
+        return "rest" if abs(_number(removed.split()[0])) > _GREATEST_CORRECTION_KMS else "barycentric"
     word = _text(header, "SPECSYS", "VEL-TYPE")
     if word.startswith(("bary", "helio")):
         return "barycentric"
     if word:
         return {"topo": "topocentric", "obse": "topocentric", "geoc": "topocentric", "sour": "rest"}.get(word[:4], word)
-    was_corrected = is_gaia_rvs(header) or "HELIO-RV" in header or "DOPCOR" in header  # Gaia, SDSS, IRAF
-    return "barycentric" if was_corrected or _is_true(header.get("HELIO")) else None
+    was_corrected = is_gaia_rvs(header) or "HELIO-RV" in header or _is_true(header.get("HELIO"))  # SDSS, LAMOST
+    return "barycentric" if was_corrected else None
 
 
 def target_of(header: Header, file_name: str) -> Target:

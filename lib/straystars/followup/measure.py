@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from straystars.catalogue.flags import Flag
-from straystars.config.followup import Site
+from straystars.config.followup import Site, Spectra
 from straystars.errors import InputError
 from straystars.followup.columns import (
     NO_CREDIBLE_PEAK,
@@ -14,12 +14,15 @@ from straystars.followup.columns import (
     ROUGH_TEMPLATE,
     SPECTRUM_AT_REST,
     TEMPLATE_GRID_EDGE,
+    WRONG_TEMPLATE,
 )
-from straystars.followup.correlate import Fit, Peak
+from straystars.followup.correlate import Fit, Peak, fit_spectrum
 from straystars.followup.read import Exposure
 from straystars.followup.sites import barycentric_correction_kms, site_location
-from straystars.followup.spectrum import doppler_factor
-from straystars.followup.templates import PARAMETERS, Templates
+from straystars.followup.spectrum import Spectrum, doppler_factor
+from straystars.followup.templates import PARAMETERS, Templates, built_in_templates
+
+_ANOTHER_VELOCITY_SIGMA = 4.0
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Measurement:
         return f"shift {shift:+.1f} ± {error:.1f} km/s on {self.exposure.frame} wavelengths; {template}"
 
 
-def measurement_of(file: str, exposure: Exposure, fit: Fit, templates: Templates) -> Measurement:
+def measurement_of(file: str, exposure: Exposure, fit: Fit, templates: Templates, settings: Spectra) -> Measurement:
     found = Measurement(file, exposure, {"file": file, "frame": exposure.frame})
     if not len(fit.correlation):
         found.flags.add(NO_TRIPLET)
@@ -50,6 +53,9 @@ def measurement_of(file: str, exposure: Exposure, fit: Fit, templates: Templates
         found.values |= {"correlation": peak.height, "significance": peak.significance}
     if not peak or not peak.is_credible:
         found.flags.add(NO_CREDIBLE_PEAK)
+        return found
+    if settings.templates and _is_outdone(peak, fit.spectrum, settings):
+        found.flags.add(WRONG_TEMPLATE)
         return found
     found.values |= {"shift_kms": peak.velocity_kms, "shift_error_kms": peak.error_kms}
     found.values["template"] = templates.names[peak.template]
@@ -81,6 +87,15 @@ def barycentric_velocity_kms(found: Measurement, ra: float, dec: float, site: Si
     correction = barycentric_correction_kms(ra, dec, exposure.mjd_utc, location)
     found.values["barycentric_correction_kms"] = correction
     return shift * doppler_factor(correction) + correction  # c ((1 + z) (1 + z_B) - 1)
+
+
+def _is_outdone(peak: Peak, spectrum: Spectrum, settings: Spectra) -> bool:
+    """A solar template takes a hot star's Paschen lines for the triplet, and is then wrong by 100 km/s."""
+    other = fit_spectrum(spectrum, built_in_templates(), settings).peak
+    if other is None or not other.is_credible or other.height <= peak.height:
+        return False
+    error_kms = np.hypot(other.error_kms, settings.error_floor_kms)
+    return abs(other.velocity_kms - peak.velocity_kms) > _ANOTHER_VELOCITY_SIGMA * error_kms
 
 
 def _add_parameters(found: Measurement, peak: Peak, templates: Templates) -> None:

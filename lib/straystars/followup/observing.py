@@ -1,5 +1,7 @@
 """The observing list: which stars are up, where to point, and which spectrum would settle the most."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -51,10 +53,11 @@ def observing_list(stars: pa.Table, night: Night, config: Config) -> pa.Table:
     is_placed = np.isfinite(floats(stars, "ra")) & (np.abs(floats(stars, "dec")) <= 90)
     stars = stars.filter(is_placed & ~(magnitude > (np.inf if faintest is None else faintest)))
     years = night.epoch - np.nan_to_num(floats(stars, "ref_epoch"), nan=LIKELIEST_EPOCH)
-    ra, dec = carry_to_epoch(*(floats(stars, name) for name in ("ra", "dec", "pmra", "pmdec")), years)
+    ra, dec, pmra, pmdec = (floats(stars, name) for name in ("ra", "dec", "pmra", "pmdec"))
+    ra, dec = carry_to_epoch(ra, dec, pmra, pmdec, years)
     seen = visibility(night, ra, dec, config.observe.max_airmass)
     is_radial = floats(stars, "ejection_chi2") < config.verdict.radial_chi2
-    values = seen._asdict() | {
+    values: dict[str, Any] = seen._asdict() | {
         "priority": priority(stars, config),
         "position": _sexagesimal(ra, dec),
         "ra": ra,

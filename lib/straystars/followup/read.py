@@ -98,7 +98,7 @@ def _in_vacuum(recorded: Recorded, assumed_medium: str | None, setting: str) -> 
 
 def _angstrom_per_unit(recorded: Recorded) -> float:
     """With no stated unit, the one that brings the spectrum nearest to the triplet: they differ tenfold or more."""
-    if unit := recorded.wavelength_unit.lower().replace(" ", "").removesuffix("s"):
+    if unit := recorded.wavelength_unit.lower().replace(" ", "").strip("-[]()").removesuffix("s"):
         if unit not in _ANGSTROM_PER:
             raise InputError(f"its wavelength unit '{recorded.wavelength_unit}' is none of Angstrom, nm, um and m.")
         return _ANGSTROM_PER[unit]

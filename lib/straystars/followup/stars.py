@@ -33,13 +33,13 @@ def link(spectra: Sequence[Measurement], stars: pa.Table, config: Config) -> tup
     names = stars["name"].to_pylist() if "name" in stars.schema.names else []
     by_name = {_folded(name): row for row, name in enumerate(names) if name}
     new_rows: dict[object, int] = {}
-    firsts = []
-    for index in np.flatnonzero(row_of < 0):
+    firsts: list[int] = []
+    for index in np.flatnonzero(row_of < 0).tolist():
         spectrum, target = spectra[index], spectra[index].exposure.target
         own_names = [_folded(name) for name in (target.name, _stem(spectrum.file)) if name]
         row_of[index] = next((by_name[name] for name in own_names if name in by_name), -1)
         if row_of[index] < 0:
-            key = (target.source_id, target.release) if target.source_id else int(index)
+            key = (target.source_id, target.release) if target.source_id else index
             if key not in new_rows:
                 new_rows[key] = len(stars) + len(firsts)
                 firsts.append(index)
@@ -58,7 +58,7 @@ def add_spectra(
     values["shift_kms"] = np.full(len(stars), np.nan)
     flags = {flag: np.zeros(len(stars), bool) for flag in {RV_VARIABLE}.union(*(each.flags for each in spectra))}
     for row in np.unique(row_of):
-        own = [spectra[index] for index in np.flatnonzero(row_of == row)]
+        own = [spectra[index] for index in np.flatnonzero(row_of == row).tolist()]
         best = max(own, key=lambda each: ("shift_kms" in each.values, each.values.get("significance", -np.inf)))
         for flag in best.flags:
             flags[flag][row] = True

@@ -38,7 +38,9 @@ def make_tables(
     ]
 
     targets = np.flatnonzero(np.isnan(known_kms))
-    stars = add_spectra(stars, [spectra[index] for index in targets], row_of[targets], calibration.floor_kms, config)
+    stars = add_spectra(
+        stars, [spectra[index] for index in targets.tolist()], row_of[targets], calibration.floor_kms, config
+    )
     is_listed = (floats(stars, "spectra") > 0) | (has_parameters(stars) & (models is not None)) | has_period(stars)
     stars = add_distances(stars.filter(is_listed), models, config.isochrones)
     ours = [column.name for column in FOLLOWUP_COLUMNS]
@@ -52,8 +54,9 @@ def _add_velocities(
     velocities, errors = np.full((2, len(spectra)), np.nan)
     positions = zip(floats(their_stars, "ra"), floats(their_stars, "dec"), strict=True)
     for index, (each, (ra, dec)) in enumerate(zip(spectra, positions, strict=True)):
-        place = (ra, dec) if np.isfinite(ra + dec) else (each.exposure.target.ra, each.exposure.target.dec)
-        velocities[index] = barycentric_velocity_kms(each, *place, config.spectra.site)
+        if np.isnan(ra + dec):
+            ra, dec = each.exposure.target.ra, each.exposure.target.dec
+        velocities[index] = barycentric_velocity_kms(each, ra, dec, config.spectra.site)
         errors[index] = each.values.get("shift_error_kms", np.nan)
     calibration = calibrate(velocities - known_kms, errors, config.spectra.error_floor_kms)
     for each, velocity, error, known in zip(spectra, velocities, errors, known_kms, strict=True):

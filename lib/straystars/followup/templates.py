@@ -30,7 +30,7 @@ _HOT_STARS = {
     "F5": (1.0, 0.08), "F0": (0.9, 0.16), "A7": (0.8, 0.25), "A5": (0.6, 0.3), "A3": (0.45, 0.35), "A1": (0.3, 0.35),
     "A0": (0.18, 0.35), "B9": (0.08, 0.3), "B": (0.0, 0.25),
 }  # fmt: skip
-_HOT_MISMATCH_KMS = 8.0  # the blend of calcium and hydrogen is only roughly right; rms on synthetic F to B stars
+_MISMATCH_KMS = {"F": 8.0, "A": 15.0, "B": 15.0}  # the blend of calcium and hydrogen is only roughly right
 
 # Air wavelength: rough central optical depth in a K star, at a resolving power of 11,500.
 _METAL_LINES = {
@@ -88,7 +88,7 @@ def built_in_templates() -> Templates:
         for kind, (calcium_share, hydrogen_depth) in _HOT_STARS.items():
             depths[f"{kind} {size}"] = calcium_share * calcium + hydrogen_depth * _paschen(wavelength, width)
     names = tuple(f"built-in {name}" for name in depths)
-    mismatch = np.array([_HOT_MISMATCH_KMS * (name.split()[0] in _HOT_STARS) for name in depths])
+    mismatch = np.array([_MISMATCH_KMS.get(name[0], 0.0) for name in depths])
     flux = np.exp(-np.array(list(depths.values())))
     return Templates(names, wavelength, flux, np.full((len(names), 3), np.nan), mismatch)
 

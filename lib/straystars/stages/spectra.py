@@ -19,7 +19,7 @@ from straystars.catalogue.splits import plan_file
 from straystars.config import Config
 from straystars.engines.bag import bag_scope
 from straystars.errors import InputError
-from straystars.followup.columns import NO_CREDIBLE_PEAK, NO_TRIPLET, SPECTRUM_AT_REST, STAR_NOT_FOUND
+from straystars.followup.columns import NO_CREDIBLE_PEAK, NO_TRIPLET, SPECTRUM_AT_REST, STAR_NOT_FOUND, WRONG_TEMPLATE
 from straystars.followup.correlate import fit_spectrum
 from straystars.followup.isochrones import Models, build_models, parse_isochrones
 from straystars.followup.measure import Measurement, measurement_of
@@ -128,7 +128,7 @@ def _fit_batch(
         by_file.append([])
         for index, (spectrum, exposure) in enumerate(read_spectra(file, config)):
             fit = fit_spectrum(spectrum, templates, config.spectra)
-            found = measurement_of(str(file), exposure, fit, templates)
+            found = measurement_of(str(file), exposure, fit, templates, config.spectra)
             by_file[-1].append(found)
             if config.spectra.plots:
                 label = re.sub(r"[^\w.+-]", "_", file.name)[:150] + (f"-{index + 1}" if index else "")
@@ -143,7 +143,7 @@ def _summary(tables: Tables) -> dict[str, Any]:
     return {
         "spectra": len(spectra),
         "velocities": len(spectra) - spectra["spec_radial_velocity"].null_count,
-        "no_peak": int(has_flag(spectra, NO_CREDIBLE_PEAK, NO_TRIPLET).sum()),
+        "no_peak": int(has_flag(spectra, NO_CREDIBLE_PEAK, NO_TRIPLET, WRONG_TEMPLATE).sum()),
         "at_rest": int(has_flag(spectra, SPECTRUM_AT_REST).sum()),
         "stars": len(stars),
         "stars_not_found": int(has_flag(stars, STAR_NOT_FOUND).sum()),
