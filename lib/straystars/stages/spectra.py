@@ -153,7 +153,8 @@ def _summary(tables: Tables) -> dict[str, Any]:
 
 
 def _closing_lines(summary: dict[str, Any], folder: Location, has_plots: bool) -> list[str]:
-    lines = ["Spectra: {spectra}, with a velocity: {velocities}, with no credible peak: {no_peak}.".format(**summary)]
+    counts = "Spectra: {spectra}, with a velocity: {velocities}, with no credible peak: {no_peak}.".format(**summary)
+    lines = [counts] if summary["spectra"] else []
     if summary["at_rest"]:
         lines.append(
             f"Already shifted to rest, as Gaia's RVS spectra are: {summary['at_rest']}. These give shift_kms but no "
