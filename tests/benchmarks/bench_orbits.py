@@ -1,7 +1,7 @@
 """Orbits a second through the `characterise` command, against galpy and gala on the same cores.
 
-The orbits are the posterior draws of halo stars on radial orbits, followed for 10 Gyr in the paper's potential. Our time
-is the whole command's, with its start-up, draws, crossings and files. The peers only integrate, already imported, in
+The orbits are the posterior draws of halo stars on radial orbits, followed for 10 Gyr in the paper's potential. Our
+time is the whole command's: start-up, draws, crossings and files. The peers only integrate, already imported, in
 one process a core; they keep nothing but the end points, at the loosest tolerance that matches our median energy error.
 """
 
@@ -97,7 +97,7 @@ def peer_rate(pool, peer, start, target_error):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--orbits", type=int, default=10_000, help="of each of 16 stars")
+    parser.add_argument("--orbits", type=int, default=20_000, help="of each of 16 stars")
     orbits = parser.parse_args().orbits
     stars, config = halo_stars(16), Config()
     draws = [posterior_of(conform(stars, config), row, config).draws(4 * CORES) for row in range(len(stars))]

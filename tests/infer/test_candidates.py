@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from straystars.config import Config
+from straystars.errors import InputError
 from straystars.galaxy.orbits import integrate
 from straystars.galaxy.potentials import FIDUCIAL, named_potential
 from straystars.infer.candidates import characterise_stars
@@ -17,6 +18,7 @@ NO_RV = {"radial_velocity": None, "radial_velocity_error": None}
 
 def test_every_row_of_the_verdict_table():
     hvs = ejected(1500, 8)
+    from_the_ground = {"spec_radial_velocity": hvs["radial_velocity"], "spec_radial_velocity_error": 3.0}
     cases = [
         ("hvs", hvs),
         ("hvs_candidate", ejected(2000, 20, parallax_share=2)),
@@ -32,7 +34,7 @@ def test_every_row_of_the_verdict_table():
         ("uncertain", hvs | {"parallax": -1.0, "parallax_error": 0.2}),
         ("uncertain", hvs | {"spec_distance_pc": 20_000.0, "spec_distance_pc_error": 1000.0}),
         ("uncertain", hvs | {"flags": "rv_conflict"}),
-        ("hvs", hvs | {"radial_velocity": 0.0, "spec_radial_velocity": hvs["radial_velocity"], "spec_radial_velocity_error": 3.0}),
+        ("hvs", hvs | {"radial_velocity": 0.0} | from_the_ground),
     ]  # fmt: skip
     found = results(*(row for _, row in cases), settings={})
     assert [star["verdict"] for star in found] == [verdict for verdict, _ in cases]
@@ -145,7 +147,7 @@ def test_orbits_go_where_they_can_change_a_verdict():
     decided, ordinary = results(*rows)
     close = QUICK | {"verdict.pinned_kpc": decided["r_peri_kpc"], "traceback.most_orbits": 5000}
     undecided, _ = results(*rows, settings=close)
-    assert (ordinary["orbits"], decided["orbits"]) == (128, 256)
+    assert (ordinary["orbits"], decided["orbits"]) == (256, 512)
     assert undecided["orbits"] > 1000
     assert undecided["p_pinned_error"] < 0.016
 
@@ -177,6 +179,26 @@ def test_any_galpy_potential_gives_what_our_own_does():
     assert ours["r_apo_kpc"] > 10
     for name, value in ours.items():
         assert theirs[name] == (pytest.approx(value, rel=2e-3) if isinstance(value, float) else value), name
+
+
+def test_what_is_no_potential_is_refused():
+    with pytest.raises(InputError, match="mine"):
+        results({}, potentials={"mine": "a typo"})
+
+
+def test_the_parallax_alone_has_its_own_verdict_and_orbit():
+    row = ejected(2000, 20, parallax_share=2)
+    outside = {"spec_distance_pc": 1e3 / row["parallax"], "spec_distance_pc_error": 10 / row["parallax"]}
+    (both,), (alone,) = results(row | outside), results(row)
+    assert (both["verdict"], both["parallax_verdict"], alone["parallax_verdict"]) == ("hvs", "hvs_candidate", None)
+    for name in ("verdict", "distance_kpc_lo", "v_gc_kms", "p_unbound", "r_peri_kpc", "r_cross_kpc_hi"):
+        assert both[f"parallax_{name}"] == alone[name]
+
+
+def test_distances_in_conflict_are_not_averaged():
+    (star,) = results({"parallax": 2.0, "spec_distance_pc": 3000.0, "spec_distance_pc_error": 400.0})
+    assert (star["verdict"], star["flags"]) == ("uncertain", "distance_conflict")
+    assert (star["distance_kpc"], star["parallax_distance_kpc"]) == pytest.approx((3.0, 0.51), abs=0.01)
 
 
 def test_one_bad_star_never_fails_its_batch():

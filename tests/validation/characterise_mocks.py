@@ -4,20 +4,21 @@ import argparse
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from straystars.catalogue.load import conform
 from straystars.engines.bag import bag_scope
 from straystars.infer.candidates import characterise_stars
 from straystars.infer.verdicts import VERDICTS
-from straystars.mocks.blocks import mock_catalogue
+from straystars.mocks.blocks import mock_block
 from straystars.seeds import uniform_by_id
 from tests.infer.stars import configured
 from tests.infer.test_posterior import coverage
 
 BRIGHT = {"simulate.faint_limit_mag": 14}
 FAINT = {"simulate.faint_limit_mag": 19, "simulate.radial_velocities": "all"}
-HALO = {"simulate.hvs_share": 0, "simulate.runaway_share": 0, "simulate.halo_oversampling": 1000}
+HALO = {"simulate.hvs_share": 0, "simulate.runaway_share": 0}
 EJECTED = {"simulate.hvs_share": 1, "simulate.runaway_share": 0}
 SAMPLES = {
     "halo, G < 14": (BRIGHT | HALO, pc.field("population") == "halo"),
@@ -28,8 +29,10 @@ SAMPLES = {
 
 
 def outcomes(settings, wanted, count):
-    config = configured(settings | {"seed": 11, "simulate.rows": 10 * count})
-    stars = mock_catalogue(config).filter(wanted & pc.field("radial_velocity").is_valid())
+    config, blocks = configured(settings | {"seed": 11, "simulate.rows": 10**8}), []
+    while sum(map(len, blocks)) < count:
+        blocks.append(mock_block(config, len(blocks)).filter(wanted & pc.field("radial_velocity").is_valid()))
+    stars = pa.concat_tables(blocks)
     stars = stars.take(np.argsort(uniform_by_id(stars["source_id"].to_numpy(), 0, "sample"))[:count])
     with bag_scope(config) as bags:
         found = characterise_stars(conform(stars, config), config, bags.map).candidates.to_pandas()

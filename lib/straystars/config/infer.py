@@ -18,9 +18,9 @@ class Distance(Section):
     magnitude_limit: float | None = setting(
         None, "Faint limit in G of the priors' selection term. Unset: 11 for DR1 (TGAS), otherwise 20.", ge=0, le=30
     )
-    combine: bool = setting(True, "Multiply an outside distance by the parallax's likelihood. False: take it alone.")
+    combine: bool = setting(True, "Sharpen an outside distance with the parallax, unless the two conflict.")
     sampler: Literal["exact", "emcee"] = setting("exact", "How the posterior is drawn from; both give the same one.")
-    draws: int = setting(8192, "Draws behind each star's distance and speed.", ge=100, le=10_000_000)
+    draws: int = setting(8192, "Draws behind each star's distance and speed.", ge=100, le=1_000_000)
     walkers: int = setting(32, "emcee's walkers.", ge=8)
     steps: int = setting(4000, "emcee's steps for each walker, of which the first eighth is dropped.", ge=16)
     save_draws: int = setting(
@@ -44,7 +44,7 @@ class Traceback(Section):
         le=1_000_000,
     )
     first_orbits: tuple[PositiveInt, PositiveInt, PositiveInt] = setting(
-        (128, 256, 2048), "With `orbits` unset: the first round of a slow, a fast and an unbound star."
+        (256, 512, 2048), "With `orbits` unset: the first round of a slow, a fast and an unbound star."
     )
     most_orbits: int = setting(100_000, "With `orbits` unset: the most that an undecided verdict is given.", ge=1)
     tolerance: float = setting(1e-6, "Relative error allowed in one step of an orbit.", ge=1e-13, le=1e-4)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from straystars.errors import InputError
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
 from straystars.galaxy.events import ARC, blank_passages, fit_arc, note_crossing, note_turn
 from straystars.galaxy.forces import lane_kernel
@@ -79,6 +80,20 @@ class GalpyPotential(Gravity):
         _note_samples(times_myr / MYR_PER_KPC_PER_KMS, position, velocity, np.zeros(1, ARC), passages)
         passages["position_kpc"], passages["velocity_kms"] = position[:, -1], velocity[:, -1]
         return passages
+
+
+def from_galpy_potential(name: str, potential: Any) -> GalpyPotential:
+    """The potential, tried once here so that a mistake in it is not put down to each star in turn."""
+    from galpy.potential import PotentialError
+
+    wrapped = GalpyPotential(potential)
+    try:
+        depth = wrapped.value([-8.0, 0.0, 0.0])
+    except (PotentialError, AttributeError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"galpy cannot evaluate the potential '{name}': {error}.") from None
+    if not depth < 0:
+        raise InputError(f"The potential '{name}' has no escape speed: galpy gives it no finite depth at the Sun.")
+    return wrapped
 
 
 def to_galpy(position: np.ndarray, velocity: np.ndarray) -> np.ndarray:

@@ -1,17 +1,19 @@
 """Everything about a few stars, from measurements to verdicts. One bad star is flagged, and the others go on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from straystars.catalogue.flags import Flag
+from straystars.catalogue.match_merge import SPEC_DISTANCE_CONFLICT
 from straystars.config import Config
+from straystars.config.load import with_settings
 from straystars.galaxy.constants import LIGHT_SPEED_KMS
 from straystars.galaxy.potentials import Gravity
-from straystars.infer.columns import CLOUD_COLUMNS
+from straystars.infer.columns import CLOUD_COLUMNS, PARALLAX_ORBIT_COLUMNS
 from straystars.infer.draws import Draws, deviates, draw
 from straystars.infer.ejection import solve_ejection
 from straystars.infer.flags import BORDERLINE, BOUND_IN_A_POTENTIAL, NOT_COMPUTED, ORBITS_FAILED, POTENTIAL_DEPENDENT
@@ -49,7 +51,27 @@ def characterise_cases(
         for star, speeds in zip(stars, measured, strict=True)
     ]
     run_traces([trace for of_star in traces for trace in of_star], potentials, config, mapper)
-    return [_conclude(*parts, potentials, config) for parts in zip(cases, measured, traces, strict=True)]
+    findings = [_conclude(*parts, potentials, config) for parts in zip(cases, measured, traces, strict=True)]
+    _add_parallax_alone(cases, findings, potentials, config, mapper)
+    return findings
+
+
+def _add_parallax_alone(
+    cases: Sequence[Case], findings: list[Finding], potentials: Mapping[str, Gravity], config: Config, mapper: Mapper
+) -> None:
+    """Where there are two distances, characterise the star again without the outside one, with few orbits."""
+    twins = [
+        (Case(replace(star, outside_kpc=None), [flag for flag in doubts if flag != SPEC_DISTANCE_CONFLICT]), finding)
+        for (star, doubts), finding in zip(cases, findings, strict=True)
+        if star and "parallax_distance_kpc" in finding.row
+    ]
+    if not twins:
+        return
+    orbits = config.traceback.orbits and min(config.traceback.orbits, max(config.traceback.first_orbits))
+    brief = with_settings(config, {"distance.sampler": "exact", "distance.save_draws": 0, "traceback.orbits": orbits})
+    alone = characterise_cases([case for case, _ in twins], potentials, brief, mapper)
+    for (_, finding), twin in zip(twins, alone, strict=True):
+        finding.row |= {c.name: twin.row.get(c.name.removeprefix("parallax_")) for c in PARALLAX_ORBIT_COLUMNS}
 
 
 def _measure(potentials: Mapping[str, Gravity], config: Config, star: Star | None) -> Speeds | None:

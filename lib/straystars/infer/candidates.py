@@ -13,7 +13,7 @@ from straystars.catalogue.match_merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.errors import InputError
-from straystars.galaxy.galpy_orbits import GalpyPotential
+from straystars.galaxy.galpy_orbits import from_galpy_potential
 from straystars.galaxy.potentials import Gravity, named_potential
 from straystars.infer.batch import Case, Finding, characterise_cases
 from straystars.infer.columns import DRAW_COLUMNS, TRACEBACK_COLUMNS, candidate_columns
@@ -71,7 +71,9 @@ def chosen_potentials(config: Config, potentials: Mapping[str, Any] | None = Non
         return {name: named_potential(name, config.sun) for name in config.traceback.potentials}
     if not potentials or not {"error", "any_distance"}.isdisjoint(potentials):
         raise InputError("Give at least one potential, and call none `error` or `any_distance`.")
-    return {name: one if isinstance(one, Gravity) else GalpyPotential(one) for name, one in potentials.items()}
+    return {
+        name: one if isinstance(one, Gravity) else from_galpy_potential(name, one) for name, one in potentials.items()
+    }
 
 
 def draws_table(draws: Draws) -> pa.Table:

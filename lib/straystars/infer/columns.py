@@ -43,6 +43,13 @@ VERDICT_COLUMNS = (
     Column("settled_by", "The measurement that would settle the verdict.", type=pa.string()),
 )
 
+PARALLAX_ORBIT_COLUMNS = (
+    *with_interval("parallax_r_peri_kpc", "Beside an outside distance: r_peri_kpc from the parallax alone.", "kpc"),
+    *with_interval("parallax_r_cross_kpc", "Beside an outside distance: r_cross_kpc from the parallax alone.", "kpc"),
+    Column("parallax_closest_centre_in_2sigma", "Likewise, closest_centre_in_2sigma.", type=pa.bool_()),
+    Column("parallax_verdict", "Beside an outside distance: the verdict from the parallax alone.", type=pa.string()),
+)
+
 SPEED_COLUMNS = (
     *with_interval("distance_kpc", "Distance from the Sun.", "kpc"),
     Column("distance_measured", "Whether a parallax or an outside distance measures the distance.", type=pa.bool_()),
@@ -64,6 +71,7 @@ SPEED_COLUMNS = (
     *with_interval("parallax_distance_kpc", "Beside an outside distance: the distance from the parallax alone.", "kpc"),
     *with_interval("parallax_v_gc_kms", "Beside an outside distance: the speed from the parallax alone.", _KMS),
     Column("parallax_p_unbound", "Beside an outside distance: p_unbound from the parallax alone."),
+    *PARALLAX_ORBIT_COLUMNS,
     *with_interval("spec_v_gc_kms", "The speed from the outside distance alone.", _KMS),
     Column("spec_p_unbound", "p_unbound from the outside distance alone."),
     Column("distance_difference_sigma", "Parallax distance less outside distance, over their combined error."),

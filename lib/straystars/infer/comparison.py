@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import floats
+from straystars.config.infer import Verdict
 from straystars.infer.posterior import zoom_in
 from straystars.infer.star import Star
 from straystars.infer.summaries import Row
@@ -13,20 +14,29 @@ from straystars.infer.summaries import Row
 _SMALLEST_SAMPLE = 5
 
 
-def compare_distances(star: Star, row: Row) -> Row:
-    """Both measures are positive if the parallax puts the star further away.
+def tension_sigma(star: Star) -> float | None:
+    """The root of the least chi^2 that any one distance gives both; positive if the parallax puts the star further."""
+    if star.outside_kpc is None or not star.has_parallax:
+        return None
+    _, fit = zoom_in(lambda at: -(star.parallax_sigma(np.exp(at)) ** 2) - star.outside_sigma(np.exp(at)) ** 2, 1.0)
+    return math.copysign(math.sqrt(-fit.max()), 1 / star.outside_kpc.value - star.parallax.value)
 
-    The paper's difference of distances leans on the prior: a star at 100 kpc with a parallax of zero differs by many
-    sigma from its prior's 2 kpc. The tension does not: it is the root of the least chi^2 that any distance gives both.
+
+def distances_conflict(star: Star, rules: Verdict) -> bool:
+    return abs(tension_sigma(star) or 0.0) > rules.conflict_sigma
+
+
+def compare_distances(star: Star, row: Row) -> Row:
+    """The paper's difference of distances, and the tension.
+
+    The difference leans on the prior: a star at 100 kpc with a parallax of zero lies many sigma from its prior's 2 kpc.
     """
     if star.outside_kpc is None or not star.has_parallax:
         return {}
-    outside = star.outside_kpc
-    error = math.hypot((row["parallax_distance_kpc_hi"] - row["parallax_distance_kpc_lo"]) / 2, outside.error)
-    _, fit = zoom_in(lambda at: -(star.parallax_sigma(np.exp(at)) ** 2) - star.outside_sigma(np.exp(at)) ** 2, 1.0)
+    error = math.hypot((row["parallax_distance_kpc_hi"] - row["parallax_distance_kpc_lo"]) / 2, star.outside_kpc.error)
     return {
-        "distance_difference_sigma": (row["parallax_distance_kpc"] - outside.value) / error,
-        "distance_tension_sigma": math.copysign(math.sqrt(-fit.max()), 1 / outside.value - star.parallax.value),
+        "distance_difference_sigma": (row["parallax_distance_kpc"] - star.outside_kpc.value) / error,
+        "distance_tension_sigma": tension_sigma(star),
     }
 
 

@@ -11,7 +11,7 @@ from straystars.config.infer import PriorName, Verdict
 from straystars.galaxy.escape import escape_speed_kms
 from straystars.galaxy.potentials import Gravity
 from straystars.infer.chain import Chain, run_chain
-from straystars.infer.comparison import compare_distances
+from straystars.infer.comparison import compare_distances, distances_conflict
 from straystars.infer.draws import Deviates, Draws, deviates, draw, radial_velocities
 from straystars.infer.flags import (
     BORDERLINE,
@@ -29,7 +29,7 @@ TOOMRE_THIN_KMS, TOOMRE_THICK_KMS = 70.0, 180.0  # Venn+2004
 
 _ANY_DISTANCE_KPC = np.geomspace(0.01, 300, 256)
 _ANY_DISTANCE_DRAWS = 2048
-_REFINEMENT = 16
+_CLOSE_CALL_DRAWS = 2**17
 
 
 class Speeds(NamedTuple):
@@ -41,7 +41,8 @@ class Speeds(NamedTuple):
 def adopted_model(star: Star, priors: Mapping[PriorName, np.ndarray], config: Config) -> Model:
     if star.outside_kpc is None:
         return Model(star, priors[config.distance.prior])
-    return Model(star, uses_parallax=config.distance.combine)
+    # The product of two measurements in conflict would be a distance that neither of them supports.
+    return Model(star, uses_parallax=config.distance.combine and not distances_conflict(star, config.verdict))
 
 
 def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config) -> Speeds:
@@ -61,7 +62,7 @@ def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config
     }
     row |= _probabilities(draws, numbers, rules)
     if _is_close_call(row, len(numbers.quantile), rules):
-        numbers = deviates(star, config.seed, _REFINEMENT * config.distance.draws)
+        numbers = deviates(star, config.seed, max(_CLOSE_CALL_DRAWS, config.distance.draws))
         row |= _probabilities(draw(star, sampler, numbers), numbers, rules)
     flags = [BORDERLINE] if _is_close_call(row, len(numbers.quantile), rules) else []
     if star.radial_velocity is None:
@@ -70,7 +71,7 @@ def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config
         flags.append(DISTANCE_UNMEASURED)
         if row["p_unbound"] >= rules.p_unbound:
             row["p_unbound_any_distance"] = _least_p_unbound(star, deviates(star, config.seed, _ANY_DISTANCE_DRAWS))
-    if abs(row.get("distance_tension_sigma", 0)) > rules.conflict_sigma:
+    if distances_conflict(star, rules):
         flags.append(DISTANCE_CONFLICT)
     if isinstance(sampler, Chain):
         row |= {"mcmc_acceptance": sampler.acceptance, "mcmc_autocorrelation_steps": sampler.autocorrelation_steps}
