@@ -1,5 +1,10 @@
 """One contract that every potential passes against galpy, and what the integrator promises."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -196,3 +201,13 @@ def test_the_closest_approach_to_the_cloud_is_found():
     distance = np.linalg.norm(path - potential.cloud.position_kpc(times), axis=-1)
     found = follow(potential, position, velocity, -1000)
     np.testing.assert_allclose(found["cloud_kpc"], distance.min(axis=1), atol=0.02)
+
+
+def test_a_fresh_kernel_and_a_cached_one_give_the_same_bits(tmp_path):
+    script = (
+        "from tests.galaxy.test_orbits import *; import hashlib;"
+        "print(hashlib.sha256(follow(named_potential('lmc', Sun()), *halo_orbits(40), -1000)).hexdigest())"
+    )
+    options = {"env": os.environ | {"XDG_CACHE_HOME": str(tmp_path)}, "cwd": Path(__file__).parents[2]}
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], **options) for _ in range(2))
+    assert fresh == cached

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
-from straystars.galaxy.forces import Vector, dot, inlined_kernel, lane_kernel, track_phase
+from straystars.galaxy.forces import track_phase
 from straystars.galaxy.lmc import TRACK_TERMS
+from straystars.galaxy.simd import Vector, dot, fma, inlined_kernel, lane_kernel
 
 CLOUD_WINDOW_MYR = 1000.0  # approaches to the Cloud are looked for this far from today
 
@@ -131,9 +132,9 @@ def _along(arc: np.record, axis: int, fraction: float) -> Vector:
     """One coordinate, and its first two derivatives with respect to the fraction."""
     value, slope, half_bend = arc.powers[axis, 5], 0.0, 0.0
     for power in range(4, -1, -1):
-        half_bend = half_bend * fraction + slope
-        slope = slope * fraction + value
-        value = value * fraction + arc.powers[axis, power]
+        half_bend = fma(half_bend, fraction, slope)
+        slope = fma(slope, fraction, value)
+        value = fma(value, fraction, arc.powers[axis, power])
     return value, slope, 2 * half_bend
 
 

@@ -5,22 +5,17 @@ layout the compiler knows, so it can see that they do not overlap. Time is in kp
 """
 
 import math
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN, MYR_PER_KPC_PER_KMS
 from straystars.galaxy.lmc import CLOUD_GM, CLOUD_SCALE_KPC, TRACK_MYR, TRACK_TERMS
 from straystars.galaxy.potentials import ELLIPSOID_NODES, SOFTENING_KPC, Potential, cusp_mass_within
+from straystars.galaxy.simd import fma, lane_kernel, log
 from straystars.galaxy.tableau import STAGES
-from straystars.kernel import kernel
 
 LANES = 32
-
-Vector = tuple[float, float, float]
-
-lane_kernel = kernel(fastmath={"contract"}, _nrt=False)  # full fastmath would reorder `_log`'s arithmetic
-inlined_kernel = partial(lane_kernel, forceinline=True)
 
 _CUSP_CELLS, _CUSP_FIRST, _CUSP_LAST = 256, math.log(SOFTENING_KPC) - 0.01, math.log(12.0)  # in ln(r / kpc)
 _SCALARS = "black_hole_gm bulge_gm bulge_scale disc_gm disc_length disc_height halo_gm halo_scale cusp_gm cloud_gm"
@@ -71,18 +66,18 @@ def accelerate(terms: np.record, lanes: np.record, stage: int) -> None:
     probe, pull, radius = lanes.probe, lanes.pulls[stage], lanes.radius
     for lane in range(lanes.width):
         x, y, z = probe[0, lane], probe[1, lane], probe[2, lane]
-        in_plane = x * x + y * y
-        r2 = in_plane + z * z + SOFTENING_KPC**2
-        r, thickness = math.sqrt(r2), math.sqrt(z * z + height * height)
-        disc_r2 = in_plane + (length + thickness) ** 2
+        in_plane = fma(x, x, y * y)
+        r2 = fma(z, z, in_plane + SOFTENING_KPC**2)
+        r, thickness = math.sqrt(r2), math.sqrt(fma(z, z, height * height))
+        disc_r2 = fma(length + thickness, length + thickness, in_plane)
         # Division is the slowest instruction here, so the spherical terms share one, and the disc's another.
         bulge_below, halo_below = (r + bulge_scale) ** 2, r + halo_scale
-        always = black_hole + halo * _log(1 + r * per_halo_scale)
-        mass = (always * halo_below - halo * r) * bulge_below + bulge * r2 * halo_below
+        always = fma(halo, log(fma(r, per_halo_scale, 1.0)), black_hole)
+        mass = fma(fma(always, halo_below, -halo * r), bulge_below, bulge * r2 * halo_below)
         spherical = mass / (bulge_below * halo_below * r2 * r)
         flat = disc / (disc_r2 * math.sqrt(disc_r2) * thickness)
-        inward = spherical + flat * thickness
-        pull[0, lane], pull[1, lane], pull[2, lane] = -inward * x, -inward * y, -(inward + flat * length) * z
+        inward = fma(flat, thickness, spherical)
+        pull[0, lane], pull[1, lane], pull[2, lane] = -inward * x, -inward * y, -fma(flat, length, inward) * z
         radius[lane] = r
     if terms.ellipsoid_count:
         _add_ellipsoids(terms, lanes, stage)
@@ -111,7 +106,7 @@ def _add_ellipsoids(terms: np.record, lanes: np.record, stage: int) -> None:
 def _add_cusp(terms: np.record, lanes: np.record, stage: int) -> None:
     probe, pull, radius, place, cubics = lanes.probe, lanes.pulls[stage], lanes.radius, lanes.phase, terms.cusp
     for lane in range(lanes.width):
-        cells = (_log(radius[lane]) - _CUSP_FIRST) * (_CUSP_CELLS / (_CUSP_LAST - _CUSP_FIRST))
+        cells = (log(radius[lane]) - _CUSP_FIRST) * (_CUSP_CELLS / (_CUSP_LAST - _CUSP_FIRST))
         place[lane] = cells if cells < _CUSP_CELLS - 1 else _CUSP_CELLS - 1.0  # NaN also stays inside the table
     for lane in range(lanes.width):
         cell = np.uint32(place[lane])
@@ -150,11 +145,6 @@ def _add_cloud(terms: np.record, lanes: np.record, stage: int) -> None:
         pull[2, lane] += on_star * to_z - on_centre * z
 
 
-@inlined_kernel
-def dot(first: Vector, second: Vector) -> float:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
-
-
 @lane_kernel
 def track_phase(time: float) -> float:
     """The argument of the Cloud's Chebyshev series."""
@@ -166,21 +156,6 @@ def track_phase(time: float) -> float:
 def _hernquist_pull(x: float, y: float, z: float) -> float:
     r = math.sqrt(x * x + y * y + z * z + SOFTENING_KPC**2)
     return 1 / (r * (r + CLOUD_SCALE_KPC) ** 2)
-
-
-_ROOT_HALF_BITS, _ONE_BITS, _TWO_TO_52_BITS = (int(np.float64(x).view(np.int64)) for x in (0.5**0.5, 1.0, 2.0**52))
-
-
-@inlined_kernel
-def _log(value: float) -> float:
-    """ln(value) to 1e-13, from value = 2^e m with m near 1, and ln m = 2 artanh((m - 1) / (m + 1))."""
-    shifted = np.float64(value).view(np.int64) + (_ONE_BITS - _ROOT_HALF_BITS)
-    exponent = np.int64((shifted >> 52) | _TWO_TO_52_BITS).view(np.float64) - (2.0**52 + 1023)
-    mantissa = np.int64((shifted & (2**52 - 1)) + _ROOT_HALF_BITS).view(np.float64)
-    s = (mantissa - 1) / (mantissa + 1)
-    q = s * s
-    tail = 2 / 9 + q * (2 / 11 + q * (2 / 13 + q * (2 / 15)))
-    return exponent * 0.6931471805599453 + s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * tail))))
 
 
 @cache

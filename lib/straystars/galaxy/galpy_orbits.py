@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from straystars.errors import InputError
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
 from straystars.galaxy.events import ARC, blank_passages, fit_arc, note_crossing, note_turn
-from straystars.galaxy.forces import lane_kernel
 from straystars.galaxy.potentials import Gravity
+from straystars.galaxy.simd import lane_kernel
 
 _SAMPLE_MYR = 0.1  # galpy chooses its own steps, but shows the orbit only at given times
 _LEG_SAMPLES = 2000

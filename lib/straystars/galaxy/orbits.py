@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from straystars.config.infer import Traceback
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
 from straystars.galaxy.events import ARC, blank_passages, fit_arc, may_be_closest, note_cloud, note_crossing, note_turn
-from straystars.galaxy.forces import LANES, accelerate, lane_kernel, pack
+from straystars.galaxy.forces import LANES, accelerate, pack
 from straystars.galaxy.potentials import Potential
+from straystars.galaxy.simd import lane_kernel
 from straystars.galaxy.stepper import new_lanes, take_step, try_step
 from straystars.galaxy.tableau import LAST
 

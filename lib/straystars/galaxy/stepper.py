@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from straystars.galaxy.forces import LANES, PROBE_FIELDS, Vector, accelerate, dot, inlined_kernel, lane_kernel
+from straystars.galaxy.forces import LANES, PROBE_FIELDS, accelerate
+from straystars.galaxy.simd import Vector, dot, fma, inlined_kernel, lane_kernel
 from straystars.galaxy.tableau import (
     LAST,
     NODES,
@@ -50,9 +51,9 @@ def try_step(terms: np.record, lanes: np.record, tolerance: float) -> None:
             h = step[lane]
             probe_time[lane] = time[lane] + node * h
             x, y, z = _weighted(weights, pulls, lane)
-            probe[0, lane] = position[0, lane] + h * (node * velocity[0, lane] + h * x)
-            probe[1, lane] = position[1, lane] + h * (node * velocity[1, lane] + h * y)
-            probe[2, lane] = position[2, lane] + h * (node * velocity[2, lane] + h * z)
+            probe[0, lane] = fma(h, fma(h, x, node * velocity[0, lane]), position[0, lane])
+            probe[1, lane] = fma(h, fma(h, y, node * velocity[1, lane]), position[1, lane])
+            probe[2, lane] = fma(h, fma(h, z, node * velocity[2, lane]), position[2, lane])
         accelerate(terms, lanes, stage)
     _judge_step(lanes, tolerance)
 
@@ -109,9 +110,9 @@ def _judge_step(lanes: np.record, tolerance: float) -> None:
 def _weighted(weights: np.ndarray, pulls: np.ndarray, lane: int) -> Vector:
     x = y = z = 0.0
     for stage in range(STAGES):
-        x += weights[stage] * pulls[stage, 0, lane]
-        y += weights[stage] * pulls[stage, 1, lane]
-        z += weights[stage] * pulls[stage, 2, lane]
+        x = fma(weights[stage], pulls[stage, 0, lane], x)
+        y = fma(weights[stage], pulls[stage, 1, lane], y)
+        z = fma(weights[stage], pulls[stage, 2, lane], z)
     return x, y, z
 
 
