@@ -143,6 +143,10 @@ def test_lamost_and_apogee_are_read_as_they_are(data):
         ra, dec = ("ra_gaia", "dec_gaia") if name == "lamost" else ("RA_astroNN", "DEC_astroNN")
         stars = {"source_id": survey.source_id.tolist(), "ra": survey[ra], "dec": survey[dec], "release": ["dr3"] * 100}
         found = add_outside_measurements(conform(pa.table(stars), config, needs=()), config).to_pandas()
+        is_bad = np.array(["LOW_SNR" in str(words) for words in survey.get("STARFLAGS", [""] * 100)])
+        assert (found["flags"].str.contains("survey_spectrum_rejected") == is_bad).all()
+        assert found.spec_radial_velocity[is_bad].isna().all()
+        found, survey = found[~is_bad], survey[~is_bad]
         np.testing.assert_allclose(found.spec_radial_velocity, survey[column])
         assert found["flags"].str.contains("outside_error_assumed").all()
         if name == "lamost":  # its distance_pc is 1 / parallax
@@ -189,3 +193,21 @@ def test_no_stars_and_no_rows_are_no_fault(tmp_path, data):
     before = outside_fingerprints(config)
     (tmp_path / "empty.csv").write_text("ra,dec,rv\n1,2,3\n")
     assert outside_fingerprints(config) != before
+
+
+@pytest.mark.parametrize(
+    ("quality", "is_bad"),
+    [
+        ({"SNR": 3.0}, True),
+        ({"snrg": 4.0, "snrr": 8.0}, True),
+        ({"snrg": 4.0, "snrr": 30.0}, False),
+        ({"CorrelationCoeff": 6.0}, True),
+        ({"STARFLAG": 1 << 22}, True),
+        ({"STARFLAG": 1 << 9}, False),
+        ({"flag_sp": None}, False),
+    ],
+)
+def test_a_spectrum_that_its_survey_calls_bad_supplies_no_velocity(match, quality, is_bad):
+    (star,) = match([STAR], [rv(850.0, **HERE, **quality)])
+    assert star["spec_radial_velocity"] == (None if is_bad else 850)
+    assert ("survey_spectrum_rejected" in star["flags"]) == is_bad

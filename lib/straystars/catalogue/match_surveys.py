@@ -16,6 +16,7 @@ from straystars.catalogue.formats.table_file import Header, Span, naming_faults
 from straystars.catalogue.ids import to_ids
 from straystars.catalogue.match_identify import EPOCHS, Sieve
 from straystars.catalogue.match_merge import AGE, DISTANCE, METALLICITY, QUANTITIES, VELOCITY, Quantity
+from straystars.catalogue.match_quality import is_bad_spectrum, quality_columns
 from straystars.catalogue.names import Naming, name_columns
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.units import scale_to
@@ -99,7 +100,8 @@ def read_survey(piece: SurveyPiece, sieve: Sieve, config: Config) -> list[pa.Tab
     recorded = [name for each in piece.quantities if (name := each.columns[2].name) in piece.naming.header.names]
     with naming_faults(piece.file.location):
         table = open_table(piece.file.location, config.read)
-        batches = table.batches(list(dict.fromkeys([*convert.sources, *measured, *recorded])), piece.span)
+        names = [*convert.sources, *measured, *recorded, *quality_columns(table.header.names)]
+        batches = table.batches(list(dict.fromkeys(names)), piece.span)
         kept = (batch.filter(sieve.passes(_identity(batch, piece.naming))) for batch in batches)
         return [_our_rows(batch, convert(batch), piece, recorded, config) for batch in kept]
 
@@ -173,7 +175,9 @@ def _our_rows(
     epoch = np.nan_to_num(epoch, nan=config.crossmatch.epoch)
     if len(odd := epoch[(epoch < EPOCHS[0]) | (epoch > EPOCHS[1])]):
         raise InputError(f"its epoch {odd[0]:g} is not a year; give epoch in crossmatch.catalogues.")
+    is_bad = is_bad_spectrum(batch)
     rows = {
+        "is_bad_spectrum": is_bad,
         "source_id": identity["source_id"],
         "release": pa.repeat(release, len(batch)) if release else identity["release"],
         "ra": floats(identity, "ra"),
@@ -186,7 +190,7 @@ def _our_rows(
         is_real = (value * source.scale > low) & (value * source.scale < high)
         error = _numbers(batch, source.error) if source.error else np.full(len(batch), np.nan)
         is_mark = np.isin(np.round(value, 3), _NO_VALUE) & ((value == -999) | ~((error > 0) & (error < 999)))
-        rows[quantity.name] = np.where(is_real & ~is_mark, value * source.scale, np.nan)
+        rows[quantity.name] = np.where(is_real & ~is_mark & ~is_bad, value * source.scale, np.nan)
         rows[f"{quantity.name}_error"] = error * source.scale
     return pa.table(rows | {name: plain(batch[name]).cast(pa.string()) for name in recorded})
 

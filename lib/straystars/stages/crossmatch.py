@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from straystars.catalogue.columns import booleans
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.match_identify import MATCH_AMBIGUOUS, Listed, Sieve, identify
 from straystars.catalogue.match_merge import VELOCITY_DOUBTS, Matched, merge_measurements
+from straystars.catalogue.match_quality import SURVEY_SPECTRUM_REJECTED
 from straystars.catalogue.match_surveys import plan_survey, read_survey
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
@@ -31,7 +33,7 @@ def add_outside_measurements(stars: pa.Table, config: Config) -> pa.Table:
         return stars
     listed = Listed.from_rows(stars)
     read = partial(read_survey, sieve=Sieve(listed, settings.radius_arcsec), config=config)
-    catalogues, is_ambiguous = [], np.zeros(stars.num_rows, bool)
+    catalogues, (is_ambiguous, is_rejected) = [], np.zeros((2, stars.num_rows), bool)
     for entry in settings.catalogues:
         with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_READERS)) as pool:
             tables = [table for of_piece in pool.map(read, plan_survey(entry, config)) for table in of_piece]
@@ -40,7 +42,8 @@ def add_outside_measurements(stars: pa.Table, config: Config) -> pa.Table:
         name = entry.name or posixpath.basename(entry.path.rstrip("/"))
         catalogues.append(Matched(name, rows.take(found.row), found.star))
         is_ambiguous |= found.is_ambiguous
+        is_rejected[found.star[booleans(rows, "is_bad_spectrum")[found.row]]] = True
     raised = vet(stars, config)
     is_suspect = np.any([raised[flag] for flag in VELOCITY_DOUBTS], axis=0)
     stars, flags = merge_measurements(stars, catalogues, is_suspect, settings)
-    return add_flags(stars, {**flags, MATCH_AMBIGUOUS: is_ambiguous})
+    return add_flags(stars, {**flags, MATCH_AMBIGUOUS: is_ambiguous, SURVEY_SPECTRUM_REJECTED: is_rejected})
