@@ -68,7 +68,7 @@ class Completeness(Section):
     confidence: float = setting(0.95, "Confidence level of that upper limit.", gt=0, lt=1)
     sampled_share: float | None = setting(
         None,
-        "Share of Gaia's stars in its footprint that a cut or thinned catalogue holds. Unset: all, if its counts agree.",
+        "Share of Gaia's stars in its footprint that a thinned catalogue holds. Unset: all, if its counts agree.",
         gt=0,
         le=1,
     )

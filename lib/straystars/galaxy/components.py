@@ -1,7 +1,7 @@
 """The stellar components of a Besancon-like Galaxy: where their stars are, how old, how metal-rich and how hot.
 
-The thin disc and the bulge are those of Robin+2003. The thick discs and the halo's density are those of the Gaia DR3
-Universe Model. Half of the halo is on radial orbits, as Gaia found it to be, since those stars are the ones that
+The thin disc and the bulge are those of Robin+2003. The thick discs and the outer halo's density are those of the Gaia
+DR3 Universe Model. Half of that halo is on radial orbits, as Gaia found it to be, since those stars are the ones that
 imitate an ejection from the centre.
 """
 
@@ -91,5 +91,7 @@ COMPONENTS = (
     _thick(5.0e-4, partial(_thick_disc, 2.92, 0.795), (11, 13), (-0.8, 0.3), (75.6, 55.4, 66.4), scale_length_kpc=2.92),
     Component("halo", 2.05e-5, _halo, (12, 13.5), (-1.7, 0.5), (131, 106, 85), _OLD_IMF),
     Component("halo", 2.05e-5, _halo, (10, 13), (-1.3, 0.3), (175, 55, 55), _OLD_IMF),
+    # The Splash (Belokurov+2020): metal-rich stars on halo orbits. Its shape is a stand-in, scaled to nearby counts.
+    Component("halo", 4e-5, partial(_thick_disc, 3, 1.5), (10, 12), (-0.6, 0.25), (108, 54, 79), _OLD_IMF, 0, 25),
     Component("bulge", 4.5, _bulge, (9, 11), (0.0, 0.4), (113, 115, 100), _BULGE_IMF, rotation_kms=100),
 )

@@ -1,7 +1,7 @@
 """From luminosity and temperature to Gaia DR3 magnitudes.
 
 Colours depend on temperature alone: they are those of solar-metallicity dwarfs, a stand-in for giants, white dwarfs
-and metal-poor stars.
+and all but the coolest metal-poor stars.
 """
 
 from typing import NamedTuple
@@ -28,6 +28,12 @@ def absolute_magnitudes(log_luminosity: ArrayLike, teff_k: ArrayLike) -> Magnitu
     correction, bp_g, rp_g = (np.interp(log_teff, nodes, column) for column in columns)
     g = _SUN_BOLOMETRIC_MAG - 2.5 * np.asarray(log_luminosity) - correction
     return Magnitudes(g, g + bp_g, g + rp_g)
+
+
+def with_subdwarf_colour(absolute: Magnitudes, feh: np.ndarray, logg: np.ndarray) -> Magnitudes:
+    """Metal-poor K and M dwarfs are bluer than their temperature says. The shift is fitted to fast stars nearby."""
+    shift = (logg > 4) * 0.33 * np.clip(absolute.bp - absolute.rp - 1.35, 0, 1.2) * np.clip(feh + 0.3, -1.5, 0)
+    return Magnitudes(absolute.g, absolute.bp + 0.7 * shift, absolute.rp - 0.3 * shift)
 
 
 def distance_modulus(distance_kpc: ArrayLike) -> np.ndarray:

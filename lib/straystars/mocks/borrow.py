@@ -12,7 +12,7 @@ from straystars.galaxy.photometry import rvs_magnitude
 from straystars.mocks.columns import OBSERVED_COLUMNS, TRUTH_COLUMNS, to_table
 from straystars.mocks.observe import measure
 from straystars.mocks.stars import Stars, count
-from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, has_too_few_lines
+from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, SPECTRUM_QUALITY, has_too_few_lines
 
 _TYPICAL_COLOUR = 1.4
 _OBSERVED = tuple(column.name for column in OBSERVED_COLUMNS)
@@ -39,7 +39,8 @@ def measured_like(stars: Stars, donors: pa.Table, config: Config, rng: np.random
     """Each star measured as well as the donor in the same row was. What the donor lacks, the star lacks too."""
     errors = {name: floats(donors, name) for name in (*ASTROMETRIC_ERRORS, *CORRELATIONS, "ruwe")}
     lacks_velocity = np.isnan(floats(donors, "radial_velocity")) | cannot_have_velocity(stars)
-    errors["radial_velocity_error"] = np.where(lacks_velocity, np.nan, floats(donors, "radial_velocity_error"))
+    for name in ("radial_velocity_error", *SPECTRUM_QUALITY):
+        errors[name] = np.where(lacks_velocity, np.nan, floats(donors, name))
     errors |= dict.fromkeys(("g_error", "bp_error", "rp_error"), np.zeros(count(stars)))
     return measure(stars, errors, config.simulate.blemishes, rng)
 

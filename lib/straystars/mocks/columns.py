@@ -32,6 +32,8 @@ OBSERVED_COLUMNS = (
     Column("grvs_mag", "G_RVS magnitude, of stars with a radial velocity.", "mag", _SINGLE),
     Column("radial_velocity", "Radial velocity.", "km / s", _SINGLE),
     Column("radial_velocity_error", "Its standard error.", "km / s", _SINGLE),
+    Column("rv_nb_transits", "Transits behind a DR3 radial velocity.", type=pa.int32()),
+    Column("rv_expected_sig_to_noise", "Signal-to-noise ratio of its spectrum.", "", _SINGLE),
 )
 METALLICITY_COLUMNS = (
     Column("mh", "Measured [Fe/H], if `simulate.metallicity_error_dex` is set.", "dex", _SINGLE),
@@ -77,6 +79,6 @@ def to_table(seen: Stars, source_ids: np.ndarray) -> pa.Table:
             return pa.nulls(size, column.type)
         values = seen[column.name].astype(np.float32 if column.type == _SINGLE else np.float64, copy=False)
         missing = np.isnan(values)
-        return pa.array(values, mask=missing if missing.any() else None)
+        return pa.array(values, mask=missing if missing.any() else None).cast(column.type)
 
     return pa.Table.from_arrays([array(column) for column in columns], schema=arrow_schema(columns))

@@ -1,4 +1,4 @@
-"""What a real catalogue covers, judged from a fair sample of its rows: where on the sky, how deep, and under what cuts."""
+"""What a real catalogue covers, judged from a fair sample of its rows: where, how deep and under what cuts."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -9,10 +9,10 @@ from straystars.galaxy.stellar import main_sequence_lifetime_myr
 from straystars.mocks.arrival import speed_squared_at
 from straystars.mocks.hills import (
     CLOSEST_BINARY_RADII,
+    LIGHTEST_STAR_MSUN,
     OLDEST_STAR_MYR,
-    WIDEST_BINARY_RSUN,
+    STEEP_RATIO_SLOPE,
     ejection_speed_kms,
-    steep_mass_ratios,
 )
 from straystars.mocks.stars import (
     Stars,
@@ -31,25 +31,37 @@ _LATITUDES_DEG = np.arange(-87.75, 90, 4.5)
 _DISTANCES_KPC = np.arange(1.0, 41.0)
 _MASSES_MSUN = np.arange(0.1, 9, 0.2)
 _FEH = 0.4  # the paper's; the tracks end at +0.18
+_RATIO_STEPS = 32
 
 
 def draw_grid(settings: Simulate, frame: Frame, size: int, rng: np.random.Generator) -> Stars:
-    """Those of `size` random nodes whose star is fast enough to get there, and lives to."""
+    """A star at each of `size` random nodes, if one of that mass can get there and is still on the main sequence."""
     nodes = (_LONGITUDES_DEG, _LATITUDES_DEG, _DISTANCES_KPC, _MASSES_MSUN)
     l, b, distance, mass = (rng.choice(values, size) for values in nodes)
-    separation = log_uniform(rng, CLOSEST_BINARY_RADII * mass, WIDEST_BINARY_RSUN, size)
-    ejection = ejection_speed_kms(mass, mass * steep_mass_ratios(mass, rng), separation)
     position = frame.sun_position_kpc + distance[:, None] * sight_lines(l, b, frame)
-    outwards = position / length(position)[:, None]
-    speed_squared = speed_squared_at(position, ejection)
-    arrives = np.flatnonzero(speed_squared > 0)
+    climb_kms = np.sqrt(-speed_squared_at(position, np.zeros(size)))
+    ejection = _speeds_above(climb_kms, mass, rng)
+    speed = np.sqrt(np.maximum(ejection**2 - climb_kms**2, 0))
+    flight_myr = MYR_PER_KPC_PER_KMS * length(position) / ((ejection + speed) / 2)
+    lifetime_myr = main_sequence_lifetime_myr(mass, _FEH)
+    age_myr = flight_myr + rng.random(size) * np.minimum(lifetime_myr, OLDEST_STAR_MYR)
+    stars = motion(frame, position, position * (speed / length(position))[:, None]) | {
+        "mass_msun": mass,
+        "feh": np.full(size, _FEH),
+        "age_myr": age_myr,
+        "flight_time_myr": flight_myr,
+        "ejection_speed_kms": ejection,
+    }
+    stars = take(stars, (speed > 0) & (age_myr < lifetime_myr))
+    return labelled(with_light(with_surface(stars), settings, rng), "hvs")
 
-    stars = take({"mass_msun": mass, "ejection_speed_kms": ejection, "feh": np.full(size, _FEH)}, arrives)
-    position, speed = position[arrives], np.sqrt(speed_squared[arrives])
-    flight_myr = MYR_PER_KPC_PER_KMS * length(position) / ((stars["ejection_speed_kms"] + speed) / 2)
-    lifetime_myr = main_sequence_lifetime_myr(stars["mass_msun"], _FEH)
-    age_myr = flight_myr + rng.random(len(arrives)) * np.minimum(lifetime_myr, OLDEST_STAR_MYR)
-    stars |= {"flight_time_myr": flight_myr, "age_myr": age_myr} | motion(
-        frame, position, speed[:, None] * outwards[arrives]
-    )
-    return labelled(with_light(with_surface(take(stars, age_myr < lifetime_myr)), settings, rng), "hvs")
+
+def _speeds_above(least_kms: np.ndarray, mass_msun: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Ejection speeds of primaries from binaries with q^-3.5 and 1/a, given that they exceed `least_kms` if any can."""
+    size, primary = len(mass_msun), mass_msun[:, None]
+    ratio = (LIGHTEST_STAR_MSUN / primary) ** ((np.arange(_RATIO_STEPS) + rng.random((size, 1))) / _RATIO_STEPS)
+    fastest = ejection_speed_kms(primary, ratio * primary, CLOSEST_BINARY_RADII * primary)
+    # 1/a is even in ln v, so a mass ratio counts by how much of that range is fast enough.
+    cumulative = (ratio ** (1 - STEEP_RATIO_SLOPE) * np.log(np.maximum(fastest / least_kms[:, None], 1))).cumsum(axis=1)
+    chosen = (cumulative < rng.random((size, 1)) * cumulative[:, -1:]).sum(axis=1)
+    return log_uniform(rng, least_kms, fastest[np.arange(size), chosen], size)

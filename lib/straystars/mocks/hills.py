@@ -11,12 +11,14 @@ from straystars.galaxy.stellar import evolve, main_sequence_lifetime_myr
 from straystars.mocks.stars import Stars, log_uniform, take
 
 SLOWEST_EJECTION_KMS = 450.0  # slower stars never leave the bulge
-WIDEST_BINARY_RSUN = 2000.0
+LIGHTEST_STAR_MSUN = 0.1
+STEEP_RATIO_SLOPE = 3.5  # of the mass ratios of Rossi+2017
 CLOSEST_BINARY_RADII = 2.5
 OLDEST_STAR_MYR = 13_800.0
 
 _KPC_PER_RSUN = 2.2546101516841093e-11
-_LIGHTEST_STAR_MSUN, _HEAVIEST_STAR_MSUN = 0.1, 100.0
+_HEAVIEST_STAR_MSUN = 100.0
+_WIDEST_BINARY_RSUN = 2000.0
 _LIGHTEST_FOLLOWED_MSUN = 0.5
 _DRAWN_SLOPE = 1.8
 _FEH_RANGE = (-0.4, 0.1)  # log(Z / 0.0142) within 0.25 of zero
@@ -42,11 +44,6 @@ def ejection_speed_kms(
     return orbital * (FIDUCIAL.black_hole_msun / (mass_msun + companion_msun)) ** (1 / 6)
 
 
-def steep_mass_ratios(primary_msun: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """q^-3.5, from the lightest star up to 1 (Rossi+2017)."""
-    return _power_law(3.5, np.minimum(_LIGHTEST_STAR_MSUN / primary_msun, 1), 1.0, rng)
-
-
 def draw_ejections(recipe_name: str, size: int, rng: np.random.Generator) -> Stars:
     """Stars at the moment of ejection. The sum of `weight` / `size` is their share of all ejections.
 
@@ -59,7 +56,7 @@ def draw_ejections(recipe_name: str, size: int, rng: np.random.Generator) -> Sta
     drawn_per_msun = (
         (_DRAWN_SLOPE - 1) * primary**-_DRAWN_SLOPE / (lightest ** (1 - _DRAWN_SLOPE) - heaviest ** (1 - _DRAWN_SLOPE))
     )
-    masses = np.geomspace(_LIGHTEST_STAR_MSUN, _HEAVIEST_STAR_MSUN, 400)
+    masses = np.geomspace(LIGHTEST_STAR_MSUN, _HEAVIEST_STAR_MSUN, 400)
     per_msun = mass_function(recipe.imf, primary) / np.trapezoid(mass_function(recipe.imf, masses), masses)
     weight = per_msun / drawn_per_msun
     feh = rng.uniform(*_FEH_RANGE, size)
@@ -68,15 +65,15 @@ def draw_ejections(recipe_name: str, size: int, rng: np.random.Generator) -> Sta
         ratio = rng.uniform(0.1, 1, size)
         radius_rsun = evolve(primary, feh, age).radius_rsun
     else:
-        ratio, radius_rsun = steep_mass_ratios(primary, rng), primary
+        ratio, radius_rsun = _power_law(STEEP_RATIO_SLOPE, LIGHTEST_STAR_MSUN / primary, 1.0, rng), primary
     primary_leaves = rng.random(size) < 0.5
     mass, companion = primary * np.where(primary_leaves, 1, ratio), primary * np.where(primary_leaves, ratio, 1)
 
     closest = CLOSEST_BINARY_RADII * radius_rsun
     widest = (ejection_speed_kms(mass, companion, 1.0) / SLOWEST_EJECTION_KMS) ** 2
-    widest = np.clip(widest, closest, WIDEST_BINARY_RSUN)
+    widest = np.clip(widest, closest, _WIDEST_BINARY_RSUN)
     speed = ejection_speed_kms(mass, companion, log_uniform(rng, closest, widest, size))
-    weight *= np.log(widest / closest) / np.log(WIDEST_BINARY_RSUN / closest)
+    weight *= np.log(widest / closest) / np.log(_WIDEST_BINARY_RSUN / closest)
     stars = {"mass_msun": mass, "feh": feh, "age_myr": age, "ejection_speed_kms": speed, "weight": weight}
     return take(stars, (weight > 0) & (mass >= _LIGHTEST_FOLLOWED_MSUN) & (speed <= recipe.fastest_kms))
 

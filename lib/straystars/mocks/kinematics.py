@@ -12,11 +12,12 @@ _ROTATION_CORE_KPC = 1.5
 _DISPERSION_LENGTH_KPC = 10.0  # d ln(sigma^2) / dR = -0.2 / kpc (Robin+2003)
 _LAG_KMS_PER_KPC_OF_HEIGHT = 12.0
 _LAGGING_SKEW = 0.12  # more disc stars trail the mean rotation than lead it
-_HEATED_SHARE, _HEATED_FACTOR = 0.03, 1.8  # the wings of real velocity distributions
+_HEATED_SHARE, _HEATED_FACTOR = 0.03, 1.8  # the wings of the thin disc's velocities
 _FASTEST_SHARE_OF_ESCAPE = 0.95
 
 _DISPERSIONS_KMS = np.array([component.dispersions_kms for component in COMPONENTS]).T
 _SCALE_LENGTH_KPC = np.array([component.scale_length_kpc for component in COMPONENTS])
+_IS_THIN = np.array([component.population == "thin_disc" for component in COMPONENTS])
 _ROTATION_KMS = np.array([component.rotation_kms for component in COMPONENTS])
 
 
@@ -46,7 +47,7 @@ def _disc(component: np.ndarray, position_kpc: np.ndarray, frame: Frame, rng: np
     x, y, z = position_kpc.T
     radius = np.sqrt(x * x + y * y)
     heating = np.exp((-frame.sun_position_kpc[0] - np.clip(radius, 2, 14)) / _DISPERSION_LENGTH_KPC)
-    heating *= np.where(rng.random(len(x)) < _HEATED_SHARE, _HEATED_FACTOR, 1)
+    heating *= np.where(rng.random(len(x)) < _HEATED_SHARE * _IS_THIN[component], _HEATED_FACTOR, 1)
     radial, along, vertical = _DISPERSIONS_KMS[:, component] * heating
     circular = circular_speed_kms(radius, frame)
     # Stromberg's asymmetric drift, as in Robin+2003.

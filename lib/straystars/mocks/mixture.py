@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from straystars.galaxy.components import COMPONENTS, Component, mass_function
-from straystars.galaxy.photometry import absolute_magnitudes
+from straystars.galaxy.photometry import absolute_magnitudes, with_subdwarf_colour
 from straystars.galaxy.stellar import (
     LAST_LIVING_POINT,
     TURN_OFF_POINT,
@@ -55,7 +55,8 @@ def kinds_of_star(component_index: int) -> Stars:
     surface = Surface.of(mass_now, log_luminosity, log_teff)
     has_companion = (point < TURN_OFF_POINT) & (rng.random(len(age)) < _UNRESOLVED_BINARY_SHARE)
     companion_light = has_companion * rng.random(len(age)) ** 4  # a flat mass ratio, and L ~ m^4
-    return absolute_magnitudes(log_luminosity + np.log10(1 + companion_light), surface.teff_k)._asdict() | {
+    absolute = absolute_magnitudes(log_luminosity + np.log10(1 + companion_light), surface.teff_k)
+    return with_subdwarf_colour(absolute, feh[track], surface.logg)._asdict() | {
         "teff_k": surface.teff_k,
         "logg": surface.logg,
         "mass_msun": mass_now,

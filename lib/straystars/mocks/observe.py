@@ -15,7 +15,7 @@ _UNDERSTATEMENT, _POOR_FIT_UNDERSTATEMENT, _POOR_FIT_RUWE = 1.05, 2.0, 1.4
 _OUTLIER_SHARES, _OUTLIER_FACTORS = (0.002, 0.02), (8.0, 2.5, 1.0)
 _SYSTEMATIC_MAS = 0.01  # of parallax, and per year of proper motion
 _ORBITING_SHARE, _ORBITAL_SPEED_KMS = 0.1, 8.0
-_FALSE_VELOCITY_SHARE, _FALSE_VELOCITY_KMS, _FALSE_VELOCITY_RVS_MAG = 3e-4, 900.0, 12.5
+_FALSE_VELOCITY_SHARE, _FALSE_VELOCITY_KMS, _FALSE_VELOCITY_SIGNAL = 1e-3, 900.0, 5.0
 
 
 def observe(stars: Stars, settings: Simulate, rng: np.random.Generator) -> Stars:
@@ -36,12 +36,11 @@ def measure(stars: Stars, errors: Errors, is_blemished: bool, rng: np.random.Gen
     noise = _correlated_noise(errors, rng) * [errors[name] for name in ASTROMETRIC_ERRORS]
     velocity = stars["radial_velocity"] + errors["radial_velocity_error"] * rng.standard_normal(size)
     g, bp, rp = (stars[band] + errors[f"{band}_error"] * rng.standard_normal(size) for band in ("g", "bp", "rp"))
-    grvs = rvs_magnitude(stars["g"], stars["rp"])
     if is_blemished:
         understatement = np.where(errors["ruwe"] > _POOR_FIT_RUWE, _POOR_FIT_UNDERSTATEMENT, _UNDERSTATEMENT)
         noise *= understatement * np.take(_OUTLIER_FACTORS, np.searchsorted(_OUTLIER_SHARES, rng.random(size)))
         noise += _SYSTEMATIC_MAS * rng.standard_normal((3, size))
-        _spoil_velocities(velocity, grvs, rng)
+        _spoil_velocities(velocity, errors.get("rv_expected_sig_to_noise", np.full(size, np.nan)), rng)
     kept = ("ra", "dec", "population")
     return (
         {name if name in kept else f"true_{name}": values for name, values in stars.items()}
@@ -55,7 +54,7 @@ def measure(stars: Stars, errors: Errors, is_blemished: bool, rng: np.random.Gen
             "phot_bp_mean_mag": bp,
             "phot_rp_mean_mag": rp,
             "bp_rp": bp - rp,
-            "grvs_mag": np.where(np.isnan(velocity), np.nan, grvs),
+            "grvs_mag": np.where(np.isnan(velocity), np.nan, rvs_magnitude(stars["g"], stars["rp"])),
         }
     )
 
@@ -70,11 +69,11 @@ def _correlated_noise(errors: Errors, rng: np.random.Generator) -> np.ndarray:
     return np.array([a, first * a + own * b, second * a + shared * b + rest * c])
 
 
-def _spoil_velocities(velocity_kms: np.ndarray, grvs_mag: np.ndarray, rng: np.random.Generator) -> None:
-    """Add the orbits of unseen companions, and the false peaks of faint spectra."""
+def _spoil_velocities(velocity_kms: np.ndarray, signal_to_noise: np.ndarray, rng: np.random.Generator) -> None:
+    """Add the orbits of unseen companions, and the false peaks of noisy spectra."""
     measured = np.flatnonzero(np.isfinite(velocity_kms))
     chance = rng.random(len(measured))
     orbiting = measured[chance > 1 - _ORBITING_SHARE]
     velocity_kms[orbiting] += rng.normal(0, _ORBITAL_SPEED_KMS, len(orbiting))
-    false = measured[(chance < _FALSE_VELOCITY_SHARE) & (grvs_mag[measured] > _FALSE_VELOCITY_RVS_MAG)]
+    false = measured[(chance < _FALSE_VELOCITY_SHARE) & (signal_to_noise[measured] < _FALSE_VELOCITY_SIGNAL)]
     velocity_kms[false] = rng.uniform(-_FALSE_VELOCITY_KMS, _FALSE_VELOCITY_KMS, len(false))

@@ -12,6 +12,7 @@ from straystars.mocks.stars import Stars
 Errors = dict[str, np.ndarray]
 
 CORRELATIONS = ("parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr")
+SPECTRUM_QUALITY = ("rv_nb_transits", "rv_expected_sig_to_noise")
 ASTROMETRIC_ERRORS = ("parallax_error", "pmra_error", "pmdec_error")
 
 _PYGAIA_RELEASE = {"dr3": "dr3", "dr4": "dr4", "dr5": "dr5", "end_of_mission": "dr4"}
@@ -41,6 +42,8 @@ _EXCESS_OVER_FORECAST = (1.9, 1.4, 1.05, 1.0, 0.95, 0.95)
 _POOR_FIT_SHARE = (0.3, 0.22, 0.14, 0.11, 0.10, 0.05)
 _NO_COLOUR_SHARE = (0.0, 0.0, 0.005, 0.01, 0.03, 0.12)
 _NO_VELOCITY_SHARE = 0.08
+_DR3_TRANSITS, _TRANSIT_SCATTER = 18, 0.45
+_SIGNAL_PER_TRANSIT = (7, 10, 12, 14), np.log([80, 17, 4, 0.9])  # G_RVS, and ln of the signal-to-noise ratio
 _ERROR_SCATTER, _AXIS_SCATTER, _CORRELATION_SCATTER = 0.24, 0.12, 0.22
 
 
@@ -51,7 +54,11 @@ def model_errors(stars: Stars, settings: Simulate, rng: np.random.Generator) -> 
     errors |= {f"{band}_error": _photometry_mag(band, stars, settings.errors) for band in ("g", "bp", "rp")}
     errors |= dict.fromkeys(CORRELATIONS, np.zeros_like(g)) | {"ruwe": np.ones_like(g)}
     errors["radial_velocity_error"] = _radial_velocity(stars, settings)
-    return _blemished(errors, g, settings, rng) if has_blemishes(settings) else errors
+    if not has_blemishes(settings):
+        return errors
+    errors = _blemished(errors, g, settings, rng)
+    is_dr3 = settings.errors == "dr3" and settings.radial_velocities == "release"
+    return errors | _spectrum_quality(stars, errors["radial_velocity_error"], rng) if is_dr3 else errors
 
 
 def has_blemishes(settings: Simulate) -> bool:
@@ -168,3 +175,12 @@ def _blemished(errors: Errors, g_mag: np.ndarray, settings: Simulate, rng: np.ra
         | {"ruwe": ruwe, "radial_velocity_error": velocity}
         | {"bp_error": errors["bp_error"] * lost, "rp_error": errors["rp_error"] * lost}
     )
+
+
+def _spectrum_quality(stars: Stars, velocity_error_kms: np.ndarray, rng: np.random.Generator) -> Errors:
+    measured = np.flatnonzero(np.isfinite(velocity_error_kms))
+    transits, signal = np.full((2, len(velocity_error_kms)), np.nan)
+    transits[measured] = 1 + np.ceil(rng.lognormal(np.log(_DR3_TRANSITS - 1), _TRANSIT_SCATTER, len(measured)))
+    grvs = rvs_magnitude(stars["g"][measured], stars["rp"][measured])
+    signal[measured] = np.sqrt(transits[measured]) * np.exp(np.interp(grvs, *_SIGNAL_PER_TRANSIT))
+    return dict(zip(SPECTRUM_QUALITY, (transits, signal), strict=True))

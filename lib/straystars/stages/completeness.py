@@ -109,9 +109,10 @@ def _probe(
 def _describe(found: dict[str, Any]) -> list[str]:
     footprint, unbound, expected = found["footprint"], found["recovered"], found["rates"]
     lines = [
-        f"The catalogue covers {footprint['area_deg2']:,.5g} square degrees to G = {footprint['g_mag'][1]:.1f}, and holds "
-        f"{footprint['share_of_built_in_galaxy']:.2g} times the built-in Galaxy's stars there.",
-        f"The scan recovers {unbound['fraction'] or 0:.0%} of the unbound ejected stars in it ({unbound['injected']:,} injected).",
+        f"The catalogue covers {footprint['area_deg2']:,.5g} square degrees to G = {footprint['g_mag'][1]:.1f}, "
+        f"and holds {footprint['share_of_built_in_galaxy']:.2g} times the built-in Galaxy's stars there.",
+        f"The scan recovers {unbound['fraction'] or 0:.0%} of the unbound ejected stars in it "
+        f"({unbound['injected']:,} injected).",
     ]
     if expected is None:
         return [
