@@ -1,9 +1,14 @@
+import errno
 import json
+import pickle
+import shutil
+import signal
 
 import pytest
 
 from straystars.config import Config
 from straystars.errors import InputError, TransientError
+from straystars.stopping import Stopped, stoppable_job
 from straystars.storage import Location, locate
 from straystars.store.manifest import finished_steps
 from straystars.store.output import open_output
@@ -116,3 +121,73 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
     with pytest.raises(InputError, match="format version 99"):
         write(tmp_path)
+
+
+@pytest.mark.parametrize("writes", range(6))
+def test_a_disk_that_fills_at_any_write_leaves_the_last_result_whole(tmp_path, monkeypatch, writes):
+    write(tmp_path)
+    before = public(tmp_path), (tmp_path / "manifest.json").read_text()
+    writing, left = Location.writing, iter(range(writes))
+
+    def write_or_fail(self):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return writing(self)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "writing", write_or_fail)
+        with pytest.raises(OSError, match="No space"):
+            write(tmp_path, version=2)
+    assert (public(tmp_path), (tmp_path / "manifest.json").read_text()) == before
+    write(tmp_path, version=2)
+    assert set(public(tmp_path).values()) == {"first 2"}
+
+
+def test_a_signal_waits_until_the_new_result_stands(tmp_path, monkeypatch):
+    write(tmp_path)
+    delete = Location.delete
+
+    def delete_and_interrupt(self):
+        delete(self)
+        if self.name == "manifest.json":
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Location, "delete", delete_and_interrupt)
+    with pytest.raises(Stopped), stoppable_job():
+        write(tmp_path, version=2)
+    assert finished_steps(locate(tmp_path, Config().storage))["first"].summary == {"rows": 2}
+    assert set(public(tmp_path).values()) == {"first 2"}
+
+
+def test_a_new_volume_or_a_job_killed_at_once_does_not_make_a_directory_foreign(tmp_path):
+    for name in "lost+found", "work":
+        (tmp_path / name).mkdir()
+    assert write(tmp_path) == {"rows": 1}
+
+
+def test_a_users_own_work_folder_is_neither_taken_over_nor_cleared(tmp_path):
+    for folder in tmp_path / "theirs", tmp_path / "ours":
+        if folder.name == "ours":
+            write(folder)
+        (folder / "work/thesis").mkdir(parents=True)
+        (folder / "work/thesis/one.tex").write_text("mine")
+    with pytest.raises(InputError, match="did not write"):
+        write(tmp_path / "theirs")
+    write(tmp_path / "ours", version=2)
+    assert [file.read_text() for file in tmp_path.glob("*/work/thesis/*")] == ["mine", "mine"]
+
+
+def test_two_jobs_cannot_mix_their_tables(tmp_path):
+    write(tmp_path, files=["catalogue/a.parquet"])
+    with pytest.raises(InputError, match="catalogue is the result of `first`"):
+        write(tmp_path, "second", files=["catalogue/b.parquet"])
+    assert public(tmp_path) == {"catalogue/a.parquet": "first 1"}
+
+
+def test_a_worker_that_cannot_see_the_directory_writes_nothing(tmp_path):
+    with open_output(tmp_path / "out", "test", Config()) as output:
+        sent = pickle.dumps(output.work / "part" / "rows.parquet")
+    shutil.rmtree(tmp_path / "out")  # as on a machine that does not share the disk
+    with pytest.raises(InputError, match="shared disk"):
+        pickle.loads(sent).write_bytes(b"rows")
+    assert not (tmp_path / "out").exists()

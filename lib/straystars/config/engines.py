@@ -21,6 +21,7 @@ class Dask(Section):
     """The Dask bags."""
 
     scheduler: str | None = setting(None, "Address of a Dask scheduler, as tcp://host:8786. Unset: every local core.")
+    wait_seconds: float = setting(600, "How long a job goes without any Dask worker before it gives up.", gt=0)
 
 
 class Storage(Section):

@@ -5,9 +5,11 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
 
 from straystars.config.engines import Spark
 from straystars.engines.jvm import own_jvm
@@ -44,6 +46,8 @@ def open_context(settings: Spark) -> Iterator[SparkContext]:
         if not is_submitted:
             conf.set("spark.driver.memory", settings.driver_memory)
             gateway = stack.enter_context(own_jvm(conf, is_local))
+        elif SparkContext._jvm is not None:
+            _log_from_now_at(conf.get("spark.log.level") or "OFF", SparkContext._jvm)
         # PySpark's own Ctrl-C handler calls into the JVM from the middle of another call, and outlives the session.
         with keeping_handlers(), _naming_master(master):
             context = SparkContext(conf=conf, gateway=gateway)
@@ -77,6 +81,12 @@ def _defaults(is_local: bool) -> dict[str, str]:
     return defaults
 
 
+def _log_from_now_at(level: str, jvm: Any) -> None:
+    """spark-submit's JVM writes to the terminal, and would heed `spark.log.level` only after its first few lines."""
+    log4j = jvm.org.apache.logging.log4j
+    log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(level))
+
+
 def _check_answers(master: str) -> None:
     """Spark itself would call a dead standalone master for a minute, and then fail with a Java trace."""
     if not master.startswith("spark://"):
@@ -92,8 +102,6 @@ def _check_answers(master: str) -> None:
 
 @contextmanager
 def _naming_master(master: str) -> Iterator[None]:
-    from pyspark.errors import PySparkException
-
     try:
         yield
     except (Py4JError, PySparkException, ConnectionError) as error:

@@ -1,0 +1,18 @@
+# One image for the driver, Spark's master and workers, and Dask's scheduler and workers. It has no CmdStan.
+# Build it from the top of the checkout: docker build -f deploy/Dockerfile -t straystars .
+FROM python:3.11-slim-bookworm
+
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless libgfortran5 libgomp1 procps tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 straystars
+
+COPY . /opt/straystars
+RUN pip install --no-cache-dir --constraint /opt/straystars/deploy/constraints.txt /opt/straystars
+
+USER 1000
+WORKDIR /home/straystars
+ENV SPARK_WORKER_DIR=/tmp/spark-work
+ENTRYPOINT ["tini", "--"]
+CMD ["straystars", "--help"]

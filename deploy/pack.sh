@@ -1,0 +1,25 @@
+#!/bin/sh
+# pack.sh [FILE.tar.gz]: pack Python, straystars and its pinned libraries for `submit --environment`.
+# Run it on Linux, on the same kind of processor as the workers. It needs micromamba, mamba or conda.
+set -eu
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+archive=${1:-$checkout/dist/straystars-env.tar.gz}
+
+conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "Packing needs micromamba, mamba or conda." >&2; exit 2; }
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+
+create() {
+    "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+create "$work/environment" python=3.11 pip
+create "$work/packer" conda-pack  # apart, because it refuses an environment in which pip has replaced its own needs
+"$work/environment/bin/python" -m pip install --quiet --constraint "$checkout/deploy/constraints.txt" "$checkout"
+
+mkdir -p "$(dirname "$archive")"
+# Executors have Spark's jars already, and they are half the size.
+"$work/packer/bin/conda-pack" --quiet --force --prefix "$work/environment" --output "$archive" \
+    --exclude '*/site-packages/pyspark/jars/*' --compress-level 1 --n-threads -1
+echo "Packed $archive"

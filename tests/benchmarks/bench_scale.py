@@ -1,0 +1,117 @@
+"""How `scan` scales. Every job is a new process, so its time includes starting Spark.
+
+    python -m tests.benchmarks.bench_scale rows 100000000     time, memory and storage, at a tenth and at all
+    python -m tests.benchmarks.bench_scale workers 100000000  two standalone Spark workers of one core, against one
+    python -m tests.benchmarks.bench_scale plan 3400          planning gzipped 152-column shards
+    python -m tests.benchmarks.bench_scale files 3400         a scan of small files, and a rerun with nothing to do
+
+With no arguments it runs `rows` and `plan`, small. The stars are two million mocks, repeated under new ids, at about
+90 bytes a row in the temporary folder. A third argument names a folder in which to keep them for the next run.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import pyarrow.parquet as pq
+
+from straystars.catalogue.splits import plan_splits
+from straystars.config import Config
+from tests.benchmarks.bench_scan import ROWS_PER_FILE, like_dr3, write_catalogue
+from tests.benchmarks.bench_shards import real_rows, write_shards
+from tests.benchmarks.peers import print_ratio, seconds
+from tests.cluster.jobs import Job, scanned_parts
+from tests.cluster.services import SparkCluster
+
+
+class Measured(NamedTuple):
+    seconds: float
+    pass_seconds: float  # from the first part's receipt to the last one's
+    peak_mb: dict[str, int]  # resident, of the largest process of each kind
+
+
+def scan(files, out, *settings):
+    started, peak = time.perf_counter(), {"driver": 0, "JVM": 0, "task": 0}
+    job = Job(sys.executable, "-m", "straystars", "scan", *files, "-o", out, *(f"--set={one}" for one in settings))
+    while job.process.poll() is None:
+        with suppress(psutil.Error):
+            for process in job.process, *job.process.children(recursive=True):
+                kind = "driver" if process == job.process else "JVM" if process.name() == "java" else "task"
+                peak[kind] = max(peak[kind], process.memory_info().rss >> 20)
+        with suppress(psutil.TimeoutExpired):
+            job.process.wait(0.3)
+    elapsed = time.perf_counter() - started
+    job.end()
+    written = scanned_parts(out).values()
+    return Measured(elapsed, (max(written) - min(written)) / 1e9, peak)
+
+
+def catalogue(folder, rows):
+    if not (folder / f"{rows}-rows").exists():
+        write_catalogue(folder / f"{rows}-rows", rows)
+    return sorted((folder / f"{rows}-rows").iterdir())
+
+
+def size_bytes(*paths):
+    return sum(file.stat().st_size for path in paths for file in (path, *path.rglob("*")) if file.is_file())
+
+
+def by_rows(rows, folder, scratch):
+    files = catalogue(folder, rows)
+    scan(files[:1], scratch / "warm")  # fills the caches of compiled kernels and of the JVM
+    print("| Rows | Seconds | Driver, MB | JVM, MB | Task, MB | Bytes a row: input | `work/` | results |")
+    for count in max(len(files) // 10, 1), len(files):
+        out, scanned = scratch / str(count), count * ROWS_PER_FILE
+        found = scan(files[:count], out)
+        sizes = size_bytes(*files[:count]), size_bytes(out / "work"), size_bytes(out / "halo", out / "shortlist")
+        cells = f"{scanned:,}", f"{found.seconds:.1f}", *found.peak_mb.values(), *(f"{s / scanned:.1f}" for s in sizes)
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def by_workers(rows, folder, scratch):
+    files = catalogue(folder, rows)
+    scan(files[:1], scratch / "warm")
+    with SparkCluster(scratch / "spark") as cluster:
+        two = scan(files, scratch / "two", f"spark.master={cluster.address}")
+        cluster.workers[1].terminate()
+        cluster.workers[1].wait()
+        one = scan(files, scratch / "one", f"spark.master={cluster.address}")
+    print_ratio("scan on two workers, whole job", "rows/s", rows / two.seconds, "one worker", rows / one.seconds)
+    ours, theirs = ((rows - first * ROWS_PER_FILE) / run.pass_seconds for first, run in ((2, two), (1, one)))
+    print_ratio("scan on two workers, the pass over the rows", "rows/s", ours, "one worker", theirs)
+
+
+def by_plan(count, _, scratch):
+    """Planning reads only headers, so links to one short shard cost what DR3's do, bar the seeks of a cold disk."""
+    write_shards(scratch / "shards", real_rows(), 1, 5000)
+    (shard,) = (scratch / "shards").iterdir()
+    for number in range(1, count):
+        os.link(shard, shard.with_name(f"GaiaSource_{number:06d}.csv.gz"))
+    taken = seconds(lambda: plan_splits([scratch / "shards"], Config()))
+    print(f"| {count:,} shards planned | {taken:.1f} s |")
+
+
+def by_files(count, _, scratch):
+    stars, share = like_dr3(101), ROWS_PER_FILE // count
+    (scratch / "files").mkdir()
+    for number in range(count):
+        pq.write_table(stars.slice(number * share, share), scratch / f"files/{number}.parquet")
+    first, again = (scan([scratch / "files"], scratch / "out") for _ in range(2))
+    print(f"| {count:,} small files scanned | {first.seconds:.1f} s | driver {first.peak_mb['driver']} MB |")
+    print(f"| the same again, with nothing to do | {again.seconds:.1f} s | JVM {again.peak_mb['JVM']} MB |")
+
+
+def main(arguments=()):
+    measures = {"rows": by_rows, "workers": by_workers, "plan": by_plan, "files": by_files}
+    for name, size in [arguments[:2]] if arguments else [("rows", 10_000_000), ("plan", 3400)]:
+        with tempfile.TemporaryDirectory() as scratch:
+            measures[name](int(size), Path(arguments[2] if len(arguments) > 2 else scratch), Path(scratch))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

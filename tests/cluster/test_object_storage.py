@@ -1,0 +1,60 @@
+"""Input and output on a real S3 server."""
+
+import pytest
+
+from tests.cluster.jobs import RUN_TABLES, results
+from tests.cluster.services import KEYS, breakable_link
+
+
+def test_a_run_on_s3_outlasts_the_store_and_shows_no_key(launch, store, survey, quick, undisturbed_run, tmp_path):
+    out = f"s3://{store.bucket}/out"
+    with breakable_link(store.port) as (endpoint, is_cut):
+        command = "run", store.upload(survey, "gaia"), "-o", out, *quick, "--set", f"storage.endpoint={endpoint}"
+        job = launch(*command)
+        job.until(lambda: job.living("java"), pause=0.3)
+        job.until(lambda: store.receipts(out), pause=0.3)
+        is_cut.set()
+        said = job.end(75)
+        assert said.startswith("straystars: The object store failed")
+        assert said.count("\n") == 1
+        kept = store.receipts(out)
+        is_cut.clear()
+        said += launch(*command).end()
+
+    assert kept.items() <= store.receipts(out).items()
+    assert results(store.download(out, tmp_path), RUN_TABLES) == undisturbed_run
+    written = said.encode() + b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert not any(key.encode() in written for key in KEYS.values())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["s3://survey/gaia", "--set", "storage.endpoint=http://someone:hun/ter2@{address}"],
+        ["s3://someone:hun/ter2@survey/gaia", "--set", "storage.endpoint=http://{address}"],
+        ["https://someone:hun/ter2@{address}/survey/gaia"],
+    ],
+)
+def test_a_key_in_an_address_is_refused_and_not_repeated(straystars, store, tmp_path, arguments):
+    address = store.endpoint.removeprefix("http://")
+    ended = straystars("scan", *(word.format(address=address) for word in arguments), "-o", tmp_path / "out")
+    assert ended.status == 2
+    assert "ter2" not in ended.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_bucket_and_a_prefix_that_holds_something_else_are_bad_input(straystars, store, survey):
+    endpoint = "--set", f"storage.endpoint={store.endpoint}"
+    theirs = store.upload(survey, "theirs")
+    assert "did not write" in straystars("scan", survey, "-o", theirs, *endpoint).err
+    if not store.checks_keys:  # SeaweedFS makes the bucket for an account that may
+        assert straystars("scan", survey, "-o", "s3://absent/out", *endpoint).status == 2
+
+
+def test_a_wrong_key_is_bad_input_and_is_not_repeated(launch, store, tmp_path):
+    if not store.checks_keys:
+        pytest.skip("needs SeaweedFS's `weed` on the PATH, since moto takes any key")
+    command = "scan", f"s3://{store.bucket}/gaia", "-o", tmp_path, "--set", f"storage.endpoint={store.endpoint}"
+    said = launch(*command, AWS_SECRET_ACCESS_KEY="another-dummy-key").end(2)
+    assert "AWS keys" in said
+    assert "dummy" not in said
