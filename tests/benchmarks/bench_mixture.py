@@ -20,6 +20,7 @@ from straystars.engines.cmdstan import compiled_model
 from straystars.galaxy.frames import ICRS_TO_GALACTIC, icrs_basis
 from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS
 from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat
+from straystars.infer.runaways.groups import weighted_motions
 from straystars.infer.runaways.membership import with_membership
 from straystars.infer.runaways.mixture import STAN_FILE, fit_mixture
 from straystars.infer.runaways.motions import ASTROMETRY, SOLAR, SOLAR_ERROR, SOLAR_MEAN, Motions
@@ -81,7 +82,7 @@ def main():
     model = compiled_model(STAN_FILE)
 
     before, own, started = stan_seconds(), time.process_time(), time.perf_counter()
-    motions = Motions.of(stars)
+    motions = weighted_motions(stars, Runaways())
     posterior = fit_mixture(model, motions, LAW, Runaways(), seed=0)
     with_membership(stars, motions, posterior, LAW, np.random.default_rng(0))
     ours_seconds, fraction = stan_seconds() - before, posterior.population["runaway_fraction"]

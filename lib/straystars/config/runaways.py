@@ -30,6 +30,11 @@ class Runaways(Section):
         "Of each list that gives temperatures, keep only the stars known to be hotter than this. Unset: all.",
         gt=0,
     )
+    comoving_kms: float = setting(
+        2.0,
+        "Neighbours this close in velocity may be a cluster, which counts as one draw from the disc. 0: none.",
+        ge=0,
+    )
     allow_old_stars: bool = setting(False, "Fit a sample even if it is plainly not young.")
 
     kick_law: Literal["lognormal", "double_lognormal", "free_lognormal", "none"] = setting(

@@ -8,14 +8,14 @@ import numpy as np
 from straystars.mocks.binaries.lognormals import LogNormals
 from straystars.mocks.binaries.natal_kicks import NATAL_KICKS
 from straystars.mocks.binaries.spells import FATES
-from straystars.report.runaways import DISC_COLOUR, POSTERIOR_COLOUR, RUNAWAY_COLOUR, new_figure
+from straystars.report.style import BLUE, GREY, VERMILION, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Prediction = Mapping[str, Any]
 
-_VIEWS = (("all", "all Be stars", POSTERIOR_COLOUR), ("selected", "the catalogue's types", RUNAWAY_COLOUR))
+_VIEWS = (("all", "all Be stars", BLUE), ("selected", "the catalogue's types", VERMILION))
 
 
 def binary_figures(prediction: Prediction) -> dict[str, "Figure"]:
@@ -37,7 +37,7 @@ def rotation_figure(prediction: Prediction) -> "Figure":
     share = np.ma.masked_equal(table["share"], 0).T
     mesh = left.pcolormesh(table["speed_kms"], table["critical_ratio"], share, norm="log", cmap="Blues")
     figure.colorbar(mesh, label="share of runaway B stars")
-    left.axhline(prediction["settings"]["critical_ratio"], color=RUNAWAY_COLOUR, linestyle="--")
+    left.axhline(prediction["settings"]["critical_ratio"], color=VERMILION, linestyle="--")
     left.set(xlabel="runaway speed (km/s)", ylabel="rotation / break-up")
     ratios = prediction["by_critical_ratio"]
     for view, label, colour in _VIEWS:
@@ -63,9 +63,9 @@ def kicks_figure(prediction: Prediction) -> "Figure":
     left.set(xlim=(0, 100), xlabel="runaway speed (km/s)", ylabel="share that is slower")
     left.legend(ncols=2, fontsize=8)
     edges = speed[::2]
-    right.stairs(np.diff(law["cumulative"][::2]) / np.diff(edges), edges, color=DISC_COLOUR, fill=True, alpha=0.5)
-    right.plot(speed, LogNormals.single(*law["lognormal"]).pdf(speed), color=POSTERIOR_COLOUR, label="one log-normal")
-    right.plot(speed, LogNormals.double(*law["double_lognormal"]).pdf(speed), color=RUNAWAY_COLOUR, label="two")
+    right.stairs(np.diff(law["cumulative"][::2]) / np.diff(edges), edges, color=GREY, fill=True, alpha=0.5)
+    right.plot(speed, LogNormals.single(*law["lognormal"]).pdf(speed), color=BLUE, label="one log-normal")
+    right.plot(speed, LogNormals.double(*law["double_lognormal"]).pdf(speed), color=VERMILION, label="two")
     right.set(xlabel="runaway speed (km/s)", ylabel="probability per km/s")
     right.legend()
     return figure
@@ -89,7 +89,7 @@ def ages_and_companions_figure(prediction: Prediction) -> "Figure":
 
 def natal_kicks_figure(prediction: Prediction) -> "Figure":
     """The laws of the remnant's kick, each with the runaway fraction that it gives after selection."""
-    figure = new_figure()
+    figure = new_figure(5.4, 4.0)
     axes = figure.subplots()
     speed = np.linspace(0, 1500, 300)
     for name, law in NATAL_KICKS.items():
@@ -101,10 +101,10 @@ def natal_kicks_figure(prediction: Prediction) -> "Figure":
 
 
 def heights_figure(prediction: Prediction) -> "Figure":
-    figure = new_figure()
+    figure = new_figure(5.4, 4.0)
     axes = figure.subplots()
     heights = prediction["heights"]
-    for name, colour in (("young_disc", RUNAWAY_COLOUR), ("old_disc", POSTERIOR_COLOUR)):
+    for name, colour in (("young_disc", VERMILION), ("old_disc", BLUE)):
         above = np.ma.masked_less_equal(1 - np.array(heights[name]["cumulative"]), 0)
         axes.plot(heights["height_kpc"], above, color=colour, label=f"born in the {name.replace('_', ' ')}")
     axes.set(yscale="log", xlabel="distance from the plane (kpc)", ylabel="share of runaways beyond it")

@@ -1,7 +1,7 @@
 """Figures of a finished `runaways` directory, after those of Boubert & Evans 2018."""
 
-import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from straystars.catalogue.columns import floats
 from straystars.catalogue.spectral_types import CLASSES, TYPE_NAMES
 from straystars.galaxy.frames import galactic_coordinates
 from straystars.mocks.binaries.lognormals import LogNormals
+from straystars.report.style import BLUE, GREY, VERMILION, new_figure, plot_style, saved
 from straystars.storage import Location
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-DISC_COLOUR, RUNAWAY_COLOUR, POSTERIOR_COLOUR = "0.55", "#d55e00", "#0072b2"
 
 _CORNER_LABELS = {
     "runaway_fraction": "runaway fraction",
@@ -48,17 +47,10 @@ def runaway_figures(folder: Location) -> dict[str, "Figure"]:
     return figures
 
 
-def write_figures(figures: Mapping[str, "Figure"], folder: Location) -> None:
-    for name, figure in figures.items():
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png")
-        (folder / "figures" / f"{name}.png").write_bytes(picture.getvalue())
-
-
-def new_figure(width: float = 7.0, height: float = 4.4) -> "Figure":
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width, height), dpi=120, layout="constrained")
+def write_figures(make: Callable[[], Mapping[str, "Figure"]], folder: Location) -> None:
+    with plot_style():
+        for name, figure in make().items():
+            (folder / "figures" / f"{name}.png").write_bytes(saved(figure, "png"))
 
 
 def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> "Figure":
@@ -66,18 +58,17 @@ def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> 
     names = [name for name in _CORNER_LABELS if name in draws.schema.names]
     values, truth, size = [floats(draws, name) for name in names], truth or {}, len(names)
     limits = [np.percentile(column, [0.05, 99.95]) for column in values]
-    figure = new_figure(1.7 * size + 0.6, 1.7 * size + 0.6)
-    figure.set_layout_engine("none")
+    figure = new_figure(1.7 * size + 0.6, 1.7 * size + 0.6, layout=None)
     inch = 1 / figure.get_figwidth()
     grid = figure.add_gridspec(
         size, size, left=0.85 * inch, bottom=0.75 * inch, right=1 - 0.15 * inch, top=1 - 0.4 * inch,
         wspace=0.06, hspace=0.06,
     )  # fmt: skip
-    for row, column in zip(*np.tril_indices(size), strict=True):
+    for column, row in combinations_with_replacement(range(size), 2):
         axes = figure.add_subplot(grid[row, column], xlim=limits[column])
         axes.locator_params(nbins=3, prune="both")
         if row == column:
-            axes.hist(values[row], 30, range=tuple(limits[row]), color=POSTERIOR_COLOUR, alpha=0.6)
+            axes.hist(values[row], 30, range=tuple(limits[row]), color=BLUE, alpha=0.6)
             low, median, high = np.percentile(values[row], [16, 50, 84])
             axes.set_title(f"${median:.3g}^{{+{high - median:.2g}}}_{{-{median - low:.2g}}}$", fontsize=10)
             axes.set_yticks([])
@@ -85,9 +76,9 @@ def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> 
             _contours(axes, values[column], values[row], [limits[column], limits[row]])
             axes.set(ylim=limits[row], ylabel="" if column else _CORNER_LABELS[names[row]])
             if names[row] in truth:
-                axes.axhline(truth[names[row]], color=RUNAWAY_COLOUR, linewidth=1)
+                axes.axhline(truth[names[row]], color=VERMILION, linewidth=1)
         if names[column] in truth:
-            axes.axvline(truth[names[column]], color=RUNAWAY_COLOUR, linewidth=1)
+            axes.axvline(truth[names[column]], color=VERMILION, linewidth=1)
         axes.set_xlabel(_CORNER_LABELS[names[column]] if row == size - 1 else "")
         axes.tick_params(labelbottom=bool(row == size - 1), labelleft=bool(column == 0), labelsize=8)
     return figure
@@ -99,13 +90,13 @@ def roc_figure(roc: Mapping[str, Any]) -> "Figure":
     axes = figure.subplots()
     true, false = np.array(roc["true_positives"]), np.array(roc["false_positives"])
     x, y = false / roc["others"], true / roc["runaways"]
-    axes.plot([0, 1], [0, 1], "--", color=DISC_COLOUR)
-    axes.plot(np.append(x, 0), np.append(y, 0), color=POSTERIOR_COLOUR)
-    for threshold in (0.1, 0.2, 0.5, 0.9):
+    axes.plot([0, 1], [0, 1], "--", color=GREY)
+    axes.plot(np.append(x, 0), np.append(y, 0), color=BLUE)
+    for threshold, marker in zip((0.1, 0.2, 0.5, 0.9), "^soD", strict=True):
         at = roc["threshold"].index(threshold)
-        axes.plot(x[at], y[at], "o", color=RUNAWAY_COLOUR)
         label = f"p > {threshold}: {true[at]} true, {false[at]} false"
-        axes.annotate(label, (x[at], y[at]), (8, -8), textcoords="offset points", fontsize=9)
+        axes.plot(x[at], y[at], marker, ms=7, color=VERMILION, label=label)
+    axes.legend(loc="lower right")
     axes.set(xlabel="false positive rate", ylabel="true positive rate", title=f"Area {roc['area']:.2f}")
     return figure
 
@@ -116,7 +107,15 @@ def sky_figure(stars: pa.Table) -> "Figure":
     axes = figure.subplots()
     longitude, latitude = galactic_coordinates(floats(stars, "ra"), floats(stars, "dec"))
     for label, colour, chosen in _classes(stars):
-        axes.plot((longitude[chosen] + 180) % 360 - 180, latitude[chosen], ".", ms=4, color=colour, label=label)
+        axes.plot(
+            (longitude[chosen] + 180) % 360 - 180,
+            latitude[chosen],
+            ".",
+            ms=4,
+            rasterized=True,
+            color=colour,
+            label=label,
+        )
     axes.set(xlim=(180, -180), xlabel="Galactic longitude (deg)", ylabel="Galactic latitude (deg)")
     axes.legend(loc="upper right")
     return figure
@@ -131,7 +130,7 @@ def speeds_figure(stars: pa.Table) -> "Figure":
     bins = np.geomspace(0.5, max(200, 1.1 * speed.max()), 40)
     left.hist([speed[chosen] for chosen in masks], bins, stacked=True, color=colours, label=labels)
     for colour, chosen in zip(colours, masks, strict=True):
-        right.plot(speed[chosen], height[chosen], ".", ms=4, color=colour)
+        right.plot(speed[chosen], height[chosen], ".", ms=4, rasterized=True, color=colour)
     left.set(xscale="log", xlabel="peculiar speed (km/s)", ylabel="stars")
     right.set(xlabel="peculiar speed (km/s)", ylabel="height (kpc)")
     left.legend(loc="upper left")
@@ -140,17 +139,15 @@ def speeds_figure(stars: pa.Table) -> "Figure":
 
 def kick_law_figure(draws: pa.Table) -> "Figure":
     """The log-normals that a free fit allows."""
-    figure = new_figure()
+    figure = new_figure(5.4, 4.0)
     axes = figure.subplots()
     speed = np.linspace(0.5, 120, 240)
     laws = zip(floats(draws, "kick_mu"), floats(draws, "kick_sigma"), strict=True)
     bands = np.percentile([LogNormals.single(*law).pdf(speed) for law in laws], [2.5, 16, 50, 84, 97.5], axis=0)
     for index, label in enumerate(("95%", "68%")):
         alpha = 0.2 * (index + 1)
-        axes.fill_between(
-            speed, bands[index], bands[-1 - index], color=POSTERIOR_COLOUR, alpha=alpha, lw=0, label=label
-        )
-    axes.plot(speed, bands[2], color=POSTERIOR_COLOUR, label="median")
+        axes.fill_between(speed, bands[index], bands[-1 - index], color=BLUE, alpha=alpha, lw=0, label=label)
+    axes.plot(speed, bands[2], color=BLUE, label="median")
     axes.set(xlim=(0, 120), ylim=(0, None), xlabel="kick (km/s)", ylabel="probability per km/s")
     axes.legend()
     return figure
@@ -171,9 +168,9 @@ def selection_figure(selection: np.ndarray) -> "Figure":
 def _classes(stars: pa.Table) -> list[tuple[str, str, np.ndarray]]:
     is_runaway, is_outlier = floats(stars, "p_runaway") > 0.5, floats(stars, "p_outlier") > 0.5
     return [
-        ("others", DISC_COLOUR, ~is_runaway & ~is_outlier),
-        ("p_runaway > 0.5", RUNAWAY_COLOUR, is_runaway),
-        ("p_outlier > 0.5", POSTERIOR_COLOUR, is_outlier),
+        ("others", GREY, ~is_runaway & ~is_outlier),
+        ("p_runaway > 0.5", VERMILION, is_runaway),
+        ("p_outlier > 0.5", BLUE, is_outlier),
     ]
 
 
@@ -186,4 +183,4 @@ def _contours(axes: "Axes", x: np.ndarray, y: np.ndarray, limits: list[np.ndarra
     at_draws = np.repeat(density.ravel(), counts.ravel().astype(int))
     levels = np.unique([*np.percentile(at_draws, [5, 32]), 2 * density.max()])
     centres = [(edges[1:] + edges[:-1]) / 2 for edges in (x_edges, y_edges)]
-    axes.contourf(*centres, density.T, levels, colors=[(POSTERIOR_COLOUR, 0.3), (POSTERIOR_COLOUR, 0.7)])
+    axes.contourf(*centres, density.T, levels, colors=[(BLUE, 0.3), (BLUE, 0.7)])

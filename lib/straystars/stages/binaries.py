@@ -82,7 +82,7 @@ def _build(
         **predict({name: table[name].to_numpy() for name in table.schema.names}, selection, settings, config.seed),
     }
     (draft.folder / "prediction.json").write_json(prediction)
-    write_figures(binary_figures(prediction), draft.folder)
+    write_figures(partial(binary_figures, prediction), draft.folder)
     return {
         "binaries": prediction["binaries"],
         "stopped": len(stopped),

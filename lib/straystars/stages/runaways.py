@@ -13,7 +13,7 @@ from straystars.catalogue.canonical import ALL
 from straystars.catalogue.columns import floats, with_columns
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.export import write_exports
-from straystars.catalogue.flags import has_flag
+from straystars.catalogue.flags import RELEASE_UNKNOWN, has_flag
 from straystars.catalogue.read import read_split
 from straystars.catalogue.spectral_types import count_types, selection_function, spectral_types_of
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
@@ -22,6 +22,7 @@ from straystars.config import Config
 from straystars.config.runaways import Runaways
 from straystars.engines.cmdstan import compiled_model, find_cmdstan
 from straystars.errors import InputError
+from straystars.infer.runaways.groups import weighted_motions
 from straystars.infer.runaways.kicks import KickLaw, fixed_maxwellians
 from straystars.infer.runaways.lists import ERRORS_INFLATED, list_name, merge_lists
 from straystars.infer.runaways.membership import MEMBERSHIP_COLUMNS, with_membership
@@ -102,6 +103,7 @@ def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) 
         "fitted": stars.num_rows,
         "with_radial_velocity": int(np.isfinite(floats(stars, "radial_velocity")).sum()),
         "errors_inflated": int(has_flag(stars, ERRORS_INFLATED).sum()),
+        "release_unknown": int(has_flag(stars, RELEASE_UNKNOWN).sum()),
         "spectral_types": types,
     }
     (draft.folder / "left_out.parquet").write_parquet(left_out)
@@ -117,10 +119,11 @@ def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) 
     else:
         stars = with_columns(stars, MEMBERSHIP_COLUMNS, {column.name: [] for column in MEMBERSHIP_COLUMNS})
 
+    catalogue["in_comoving_groups"] = int((floats(stars, "comoving_neighbours") > 0).sum())
     selection = selection_function(histogram, config.binaries.bandwidth).tolist() if histogram.any() else None
     _write(stars, population | {"catalogue": catalogue, "selection_function": selection}, draft.folder)
     write_exports(stars, draft.folder, "stars", config)
-    write_figures(runaway_figures(draft.folder), draft.folder)
+    write_figures(partial(runaway_figures, draft.folder), draft.folder)
     return {
         "catalogue": catalogue,
         "runaway_fraction": population["runaway_fraction"],
@@ -135,7 +138,7 @@ def _fit(
     model: "CmdStanModel", stars: pa.Table, law: KickLaw, config: Config, folder: Location
 ) -> tuple[pa.Table, dict[str, Any], np.ndarray]:
     """The stars with their memberships, the population's summary and one draw of the distances. Writes the draws."""
-    motions = Motions.of(stars)
+    motions = weighted_motions(stars, config.runaways)
     posterior = fit_mixture(model, motions, law, config.runaways, config.seed)
     parameters = posterior.summary()
     chains, draws = posterior.is_divergent.shape
@@ -193,10 +196,15 @@ def _closing_lines(summary: dict[str, Any], folder: Location) -> list[str]:
     lines = [
         f"{catalogue['rows']:,} rows: {catalogue['duplicates']:,} duplicates, {sum(catalogue['left_out'].values()):,} "
         f"stars left out, {catalogue['fitted']:,} fitted ({catalogue['with_radial_velocity']:,} with a radial "
-        f"velocity, {catalogue['errors_inflated']:,} with errors inflated for their RUWE).",
+        f"velocity, {catalogue['errors_inflated']:,} with errors inflated for their RUWE, "
+        f"{catalogue['in_comoving_groups']:,} in comoving groups).",
         f"Radial velocities removed: {catalogue['rv_wild_removed']:,} wild, {catalogue['rv_errorless_removed']:,} "
         f"without an error, {catalogue['rv_suspect_removed']:,} suspect.",
     ]
+    if catalogue["release_unknown"]:
+        lines.append(
+            f"{catalogue['release_unknown']:,} stars of no known Gaia release were not corrected (see `release`)."
+        )
     if sampler:
         lines += [
             f"Runaway fraction {_percent(summary['runaway_fraction'])}, outliers "

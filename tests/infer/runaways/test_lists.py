@@ -86,6 +86,14 @@ def test_high_ruwe_inflates_errors_once_and_cuts_nothing():
     assert choose_sample(stars, Config())[0].num_rows == 2
 
 
+def test_a_bad_row_is_left_out_with_its_reason():
+    bad = [{"pmra": 1e5}, {"parallax": -3.0}, {"pmdec_error": 0.0}, {"dec": None}]
+    rows = [STAR | {"ra": 20.0 + number} | change for number, change in enumerate(bad)]
+    kept, left_out, reasons = choose_sample(merged(a=[STAR, *rows])[0], Config())
+    assert (kept.num_rows, left_out.num_rows) == (1, 4)
+    assert [reasons[name] for name in ("impossible_speed", "negative_parallax", "unusable")] == [1, 1, 2]
+
+
 def test_an_ellipse_gives_the_covariance_of_points_drawn_in_it():
     along, across = np.random.default_rng(0).normal(size=(2, 100_000)) * [[2.0], [0.5]]
     sine, cosine = np.sin(np.radians(30)), np.cos(np.radians(30))

@@ -12,6 +12,7 @@ from straystars.engines.cmdstan import compiled_model
 from straystars.errors import InputError
 from straystars.infer.runaways.branches import find_branches
 from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS
+from straystars.infer.runaways.groups import weighted_motions
 from straystars.infer.runaways.membership import with_membership
 from straystars.infer.runaways.mixture import STAN_FILE, Posterior, first_guess, fit_mixture, stan_data
 from straystars.infer.runaways.motions import SOLAR, SOLAR_ERROR, SOLAR_MEAN, Motions
@@ -156,6 +157,31 @@ def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion(model):
     assert 0.15 < np.mean(far) < 0.85
     assert is_far.mean(axis=1) == pytest.approx([np.mean(far)] * 2, abs=0.1)
     assert np.diff(is_far).mean() > 0.1  # the chains cross freely
+
+
+def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field(model):
+    field, _ = be_stars(150, precision=10)
+    member = field.sort_by([("true_kick_kms", "ascending"), ("true_distance_kpc", "descending")]).slice(10, 1)
+    cluster, rng = member.take([0] * 150).to_pandas(), np.random.default_rng(0)
+    for name, scatter in (("ra", 0.1), ("dec", 0.1), ("pmra", 0.1), ("pmdec", 0.1), ("radial_velocity", 1.0)):
+        cluster[name] += rng.normal(0, scatter, 150)
+    cluster.loc[0, "radial_velocity"] += 90  # leaving along the line of sight
+    stars = pa.concat_tables([field, pa.Table.from_pandas(cluster, field.schema)])
+    motions = weighted_motions(stars, QUICK)
+    assert ((motions.weight[:150] < 1).sum(), motions.weight[150], motions.weight[151:].sum() < 2) == (1, 1, True)
+    ours, naive, alone = (fit_mixture(model, one, LAW, QUICK, 0) for one in (motions, *map(Motions.of, (stars, field))))
+    found = with_membership(stars, motions, ours, LAW, rng)
+    runaways = [count * fit.population["runaway_fraction"].mean() for count, fit in ((300, ours), (150, alone))]
+    assert runaways[0] == pytest.approx(runaways[1], abs=8)
+    assert floats(found, "p_runaway")[151:].max() < 0.02 < 0.8 < floats(found, "p_runaway")[150]
+    errors = [
+        max(
+            abs(np.log(np.median(fit.population[name]) / true))
+            for name, true in zip(DISPERSIONS, (12, 10, 4), strict=True)
+        )
+        for fit in (ours, naive)
+    ]
+    assert errors[0] < 0.25 < errors[1]
 
 
 def test_draws_double_until_the_limit_and_the_failure_says_why(model):

@@ -50,7 +50,7 @@ def find_branches(motions: Motions, parameters: Mapping[str, float], law: KickLa
     log_density = stars.log_distance_density(grid_kpc, parameters["length_kpc"])
     for row, distance_kpc in enumerate(grid_kpc):
         of_velocity = densities_at(stars, distance_kpc, parameters, law).by_population.sum(axis=0)
-        log_density[row] += np.log(distance_kpc**2 * of_velocity)
+        log_density[row] += stars.weight * np.log(distance_kpc**2 * of_velocity)
     log_density -= log_density.max(axis=0)
     log_grid = np.log(grid_kpc)
     mass = np.exp(log_density) * np.gradient(log_grid, axis=0)

@@ -86,7 +86,8 @@ def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[
     }
     removed = {flag: has_flag(rows, flag) for flag in (RV_WILD, RV_ERRORLESS, RV_SUSPECT)}
     flags = {flag: np.bincount(star, mask, len(parallax)) > 0 for flag, mask in removed.items()}
-    flags[ERRORS_INFLATED] = has_flag(rows, ERRORS_INFLATED)[[parallax, motion],].any(axis=0)
+    is_inflated = has_flag(rows, ERRORS_INFLATED)
+    flags[ERRORS_INFLATED] = is_inflated[parallax] | is_inflated[motion]
     flags[NOT_HOT] = np.bincount(star, has_flag(rows, NOT_HOT), len(parallax)) > 0
     stars = add_flags(with_columns(stars, LIST_COLUMNS, sources), flags)
     counts = {"rows": rows.num_rows, "duplicates": rows.num_rows - stars.num_rows}

@@ -23,6 +23,7 @@ MEMBERSHIP_COLUMNS = (
         "Median measured speed relative to the disc's rotation; across the sky only, without a radial velocity.",
         "km/s",
     ),
+    Column("comoving_neighbours", "Neighbours that move with it; zero if chance explains them.", type=pa.int32()),
     Column("distance_rhat", "R-hat of its distance."),
 )
 
@@ -41,9 +42,10 @@ def with_membership(
     ]
     disc, outlier, runaway, kick, kick_weight, speed = np.stack(results, axis=1)
     values = {
-        "p_runaway": runaway.mean(axis=0),
-        "p_outlier": outlier.mean(axis=0),
-        "p_disc": disc.mean(axis=0),
+        "p_runaway": motions.weight * runaway.mean(axis=0),
+        "p_outlier": motions.weight * outlier.mean(axis=0),
+        "p_disc": motions.weight * disc.mean(axis=0) + (1 - motions.weight),
+        "comoving_neighbours": np.rint(1 / motions.weight - 1).astype(np.int32),
         "peculiar_speed_kms": np.median(speed, axis=0),
         "distance_rhat": split_rhat(posterior.distance_kpc),
     }

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from straystars.config.runaways import KICK_MU_RANGE, KICK_SIGMA_RANGE, Runaways
-from straystars.errors import InputError
+from straystars.errors import InputError, TransientError
 from straystars.infer.runaways.branches import Branches, find_branches
 from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS
 from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat, split_rhat, tail_effective_draws
@@ -121,6 +121,7 @@ def stan_data(motions: Motions, branches: Branches, law: KickLaw) -> dict[str, A
         "noise_bb": motions.noise[:, 1, 1],
         "radial_velocity": motions.radial_velocity,
         "noise_rr": motions.radial_variance,
+        "velocity_weight": motions.weight,
         "distance_guess": branches.guess_kpc,
         "distance_width": branches.width,
         "population_width": count**-0.5,
@@ -196,6 +197,8 @@ def _scratch_folder() -> Iterator[str]:
     try:
         with folder:
             yield folder.name
+    except RuntimeError as error:
+        raise TransientError(f"A Stan chain failed: {str(error).partition('Command and output files')[0]}") from None
     finally:
         for child in psutil.Process().children():
             with suppress(psutil.Error):

@@ -41,6 +41,7 @@ class Motions:
     noise: np.ndarray  # (stars, 2, 2), (km/s/kpc)^2
     radial_velocity: np.ndarray
     radial_variance: np.ndarray
+    weight: np.ndarray  # of its velocity in the likelihood: below one in a comoving group
 
     @classmethod
     def of(cls, stars: pa.Table) -> "Motions":
@@ -68,6 +69,7 @@ class Motions:
             noise=turn @ remaining @ turn.mT,
             radial_velocity=np.where(is_missing, 0.0, velocity),
             radial_variance=np.where(is_missing, _MISSING_ERROR, floats(stars, "radial_velocity_error")) ** 2,
+            weight=np.ones(stars.num_rows),
         )
 
     def rows(self, chosen: np.ndarray) -> "Motions":

@@ -24,7 +24,9 @@ from straystars.infer.runaways.lists import NOT_HOT
 from straystars.infer.runaways.motions import Motions
 
 LACKS_VELOCITY = Flag("lacks_radial_velocity", "It has no usable radial velocity, and one is required.")
+IMPOSSIBLE_SPEED = Flag("impossible_speed", "Its proper motion and distance give a speed that no star has.")
 
+_IMPOSSIBLE_KMS = 5000.0
 _NOT_OF_THE_DISC = (UNUSABLE, NEGATIVE_PARALLAX, QUASAR, MAGELLANIC_MEMBER, SAGITTARIUS_MEMBER, CLUSTER_MEMBER)
 
 _COOL_TEFF_K, _COOL_TYPE = 7500.0, TYPE_NAMES.index("F0")
@@ -38,7 +40,12 @@ _OLD_SIGMA_R_KMS = 20.0  # reached at 1 Gyr (Aumer & Binney 2009)
 def choose_sample(stars: pa.Table, config: Config) -> tuple[pa.Table, pa.Table, dict[str, int]]:
     """The stars to fit; those left out, flagged with the reason; and how many each reason took, in turn."""
     settings, raised = config.runaways, vet(stars, config)
-    reasons = {flag: raised[flag] for flag in _NOT_OF_THE_DISC if flag in raised}
+    reasons = {flag: raised[flag] for flag in _NOT_OF_THE_DISC}
+    motions = Motions.of(stars.filter(~raised[UNUSABLE]))
+    speed_kms = np.zeros(stars.num_rows)
+    if len(motions.slope):
+        speed_kms[~raised[UNUSABLE]] = np.hypot(*motions.slope.T) * motions.rough_distances()[0]
+    reasons[IMPOSSIBLE_SPEED] = speed_kms > _IMPOSSIBLE_KMS
     if settings.minimum_teff_k is not None:
         teff = floats(stars, "teff_gspphot")
         if stars.num_rows and np.isnan(teff).all():

@@ -22,7 +22,7 @@ def disc_velocities_kms(
 ) -> np.ndarray:
     """Galactocentric velocities: rotation, a normal ellipsoid in cylindrical axes, and a kick in any direction."""
     count = len(position_kpc)
-    radial, azimuthal, vertical = (rng.normal(size=(count, 3)) * dispersions_kms).T
+    radial, azimuthal, vertical = (rng.normal(size=(count, 3)) * np.asarray(dispersions_kms)).T
     azimuthal = azimuthal + circular_kms
     x, y = position_kpc[:, :2].T / np.hypot(*position_kpc[:, :2].T)
     ordered = np.column_stack([radial * x + azimuthal * y, radial * y - azimuthal * x, vertical])

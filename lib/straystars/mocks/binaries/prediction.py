@@ -16,7 +16,7 @@ from straystars.mocks.binaries.spells import FATES, RUNAWAY, TYPES, Spells
 from straystars.seeds import generator
 
 _CRITICAL_RATIOS = (0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
-_SPEEDS_KMS = np.geomspace(*np.exp(KICK_MU_RANGE), 80)
+_SPEEDS_KMS = np.exp(np.linspace(*KICK_MU_RANGE, 80))
 _AGES_MYR = np.geomspace(1, 10_000, 81)
 _HEIGHTS_KPC = np.linspace(0, 2, 81)
 _ROTATION_SPEEDS_KMS = np.arange(0, 151, 5)

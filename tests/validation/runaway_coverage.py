@@ -1,0 +1,46 @@
+"""How often the mixture's 68% intervals hold the truth, over many simulated catalogues of 632 stars.
+
+    python -m tests.validation.runaway_coverage --catalogues 100 --missing 0.333
+
+Each fit is two short chains: noise in the ends of an interval costs it under 1% of coverage.
+"""
+
+import argparse
+
+import numpy as np
+
+from straystars.config.runaways import Runaways
+from straystars.engines.cmdstan import compiled_model
+from straystars.infer.runaways.densities import DISPERSIONS
+from straystars.infer.runaways.groups import weighted_motions
+from straystars.infer.runaways.mixture import STAN_FILE, fit_mixture
+from tests.be_stars import LAW, be_stars
+
+SHORT = Runaways(chains=2, draws=150, max_rhat=1.1, min_effective_draws=25)
+NAMES = ("runaway_fraction", *DISPERSIONS)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--catalogues", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--missing", type=float, default=0.0, help="share of the radial velocities that are missing")
+    arguments = parser.parse_args()
+    model, found = compiled_model(STAN_FILE), []
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.catalogues):
+        stars, truth = be_stars(seed=seed, missing_share=arguments.missing)
+        posterior = fit_mixture(model, weighted_motions(stars, SHORT), LAW, SHORT, seed)
+        found.append([np.percentile(posterior.population[name], [16, 50, 84]) for name in NAMES])
+        print(seed, *(f"{value:.4g}" for value in np.ravel(found[-1])), flush=True)
+
+    print("| Parameter | Truth | Mean of medians | Their scatter | Mean half-width | Covered |")
+    for name, (low, median, high) in zip(NAMES, np.moveaxis(found, 0, -1), strict=True):
+        covered, root = np.mean((low < truth[name]) & (truth[name] < high)), np.sqrt(len(median))
+        print(
+            f"| {name} | {truth[name]} | {median.mean():.4g} +- {median.std() / root:.2g} | {median.std():.2g} | "
+            f"{np.mean(high - low) / 2:.2g} | {covered:.0%} +- {np.sqrt(0.68 * 0.32) / root:.0%} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
