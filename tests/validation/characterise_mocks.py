@@ -48,7 +48,7 @@ def outcomes(settings, wanted, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stars", type=int, default=3000, help="of each halo sample; a third as many are ejected")
+    parser.add_argument("--stars", type=int, default=2000, help="of each halo sample; a third as many are ejected")
     count = parser.parse_args().stars
     sizes = {name: count if name.startswith("halo") else count // 3 for name in SAMPLES}
     print(pd.DataFrame({name: outcomes(*SAMPLES[name], sizes[name]) for name in SAMPLES}).to_string())

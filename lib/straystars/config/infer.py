@@ -52,7 +52,7 @@ class Traceback(Section):
     @field_validator("potentials", mode="before")
     @classmethod
     def _one_name_is_a_list(cls, value: Any) -> Any:
-        return value.split(",") if isinstance(value, str) else value
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class Verdict(Section):

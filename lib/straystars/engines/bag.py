@@ -43,7 +43,7 @@ class Bags:
 
         # As calls, since Dask would search a list or tuple for tasks, and hash every array in it.
         name = f"{label}-{uuid.uuid4().hex}"
-        graph = {(name, index): (partial(_run, task, item),) for index, item in enumerate(items)}
+        graph: dict[Any, Any] = {(name, index): (partial(_run, task, item),) for index, item in enumerate(items)}
         bag = dask.bag.Bag(graph, name, len(items))
         with tqdm(desc=label, total=len(items), unit="task", leave=False, disable=not sys.stderr.isatty()) as bar:
             return self._on_scheduler(bag, bar) if self._address else _on_this_machine(bag, bar, processes)

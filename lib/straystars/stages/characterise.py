@@ -110,7 +110,7 @@ def _part(draft: Draft, stars: pa.Table, start: int, is_kept: bool, config: Conf
 
 def _best_first(candidates: pa.Table) -> pa.Table:
     """By verdict, then by the classifier's score if there is one, then by speed. Ties stay in order of id."""
-    rank = [list(VERDICTS).index(verdict) for verdict in candidates["verdict"].to_pylist()]
+    rank = np.array([list(VERDICTS).index(verdict) for verdict in candidates["verdict"].to_pylist()])
     has_score = "p_hvs" in candidates.schema.names and pa.types.is_floating(candidates["p_hvs"].type)
     score = [-floats(candidates, "p_hvs")] if has_score else []
     return candidates.take(np.lexsort([-floats(candidates, "v_gc_kms"), *score, rank]))
