@@ -2,7 +2,7 @@
 
 The shards stand in for ESA's: real DR3 rows, repeated under new ids, in ESA's layout and of about its size. The peer
 is given the schema, parses only the columns that `scan` reads, and neither corrects, scores nor writes anything.
-Both sides are warm, and have one shard a core.
+Both sides are warm, and have two shards a core.
 
     python -m tests.benchmarks.bench_shards [ROWS_PER_SHARD]
 """
@@ -33,6 +33,8 @@ from straystars.store.parts import Part
 from tests.benchmarks.peers import print_ratio, seconds
 from tests.catalogue.samples import shard_header, shard_lines
 from tests.conftest import REAL_DATA
+
+SHARDS_PER_CORE = 2
 
 
 def real_rows():
@@ -71,28 +73,34 @@ def stock_seconds(small, large, schema, columns, slots):
 
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ.setdefault("JAVA_HOME", str(Path(find_java()).resolve().parents[1]))
-    options = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
+    options = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": False,
+        "spark.log.level": "OFF",
+        "spark.ui.showConsoleProgress": False,
+    }
     with SparkSession.builder.master(f"local[{slots}]").config(map=options).getOrCreate() as session:
 
         def read(shards):
             stars = session.read.csv(str(shards), from_arrow_schema(schema), header=True, comment="#", nullValue="null")
             stars.select(*columns).write.format("noop").mode("overwrite").save()
 
-        seconds(lambda: read(small), 3)
+        seconds(lambda: read(small), 2)
         return seconds(lambda: read(large))
 
 
-def peak_megabytes(shards):
-    """Scan one shard as a task does, and return the most memory that this process has held."""
+def peak_megabytes(shards, times):
+    """Scan one shard so many times, as a task scans its shards, and return this process's peak memory."""
     split = plan_splits([shards], Config())[0]
-    with tempfile.TemporaryDirectory() as part:
-        scan_split(read_models(None, Config()), Config(), split, Part(locate(part, Config().storage)))
+    for _ in range(times):
+        with tempfile.TemporaryDirectory() as part:
+            scan_split(read_models(None, Config()), Config(), split, Part(locate(part, Config().storage)))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def main(rows=500_000):
     # Started first, since a child's peak memory begins at its parent's size.
-    peer, *tasks = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(3))
+    peer, *tasks = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(4))
     for started in [worker.submit(os.getpid) for worker in (peer, *tasks)]:
         started.result()
     table = real_rows()
@@ -101,18 +109,19 @@ def main(rows=500_000):
         small, large = Path(scratch) / "small", Path(scratch) / "large"
         with spark_scope(Config()) as spark:
             slots = spark.slots
-            write_shards(small, table, slots, rows // 10)
-            write_shards(large, table, slots, rows)
+            write_shards(small, table, SHARDS_PER_CORE * slots, rows // 10)
+            write_shards(large, table, SHARDS_PER_CORE * slots, rows)
             ours(small)
             small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large))
         their_seconds = peer.submit(stock_seconds, small, large, table.schema, columns, slots).result()
-        peaks = [task.submit(peak_megabytes, shards) for task, shards in zip(tasks, (small, large), strict=True)]
-        small_peak, large_peak = (peak.result() for peak in peaks)
-    work, total = f"`scan`, gzipped 152-column shards, {slots} cores", rows * slots
+        loads = zip(tasks, [(small, 1), (small, 10), (large, 1)], strict=True)
+        one, ten, larger = (peak.result() for peak in [task.submit(peak_megabytes, *load) for task, load in loads])
+    work, total = f"`scan`, gzipped 152-column shards, {slots} cores", rows * SHARDS_PER_CORE * slots
     print_ratio(work, "rows/s", total / large_seconds, "Spark's CSV reader", total / their_seconds)
     print(
         f"Ten times the rows takes {large_seconds / small_seconds:.1f} times as long ({small_seconds:.2f} s, "
-        f"{large_seconds:.2f} s). A task's peak memory goes from {small_peak:.0f} MB to {large_peak:.0f} MB."
+        f"{large_seconds:.2f} s). A task's peak memory is {one:.0f} MB for one small shard, {ten:.0f} MB for ten, "
+        f"and {larger:.0f} MB for one of ten times the size."
     )
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from straystars.catalogue.columns import Rows, booleans, floats, with_columns
-from straystars.catalogue.releases import GAIA_RELEASES, RELEASES, Profile, profiles, release_codes
+from straystars.catalogue.releases import GAIA_RELEASES, RELEASES, Profile, coefficients, profiles, release_codes
 from straystars.catalogue.schema import CORRECTED, KNOWN_COLUMNS, RAW_COLUMNS
 from straystars.config import Config
 
@@ -108,11 +108,15 @@ def _zero_point_mas(rows: Rows, profile: Profile, ra: np.ndarray, dec: np.ndarra
 
 
 def _parallax_error_mas(error: np.ndarray, g_mag: np.ndarray, profile: Profile) -> np.ndarray:
-    if profile.parallax_errors == "lindegren2018":  # sqrt((1.08 error)^2 + floor^2); a bad error must stay bad
+    if profile.parallax_errors == "lindegren2018_floor":  # a bad error must stay bad
         return np.where(error > 0, np.hypot(1.08 * error, np.where(g_mag < 13, 0.021, 0.043)), error)
-    from straystars.catalogue.dr3_astrometry import parallax_error_factor
+    if profile.parallax_errors == "lindegren2018":
+        factor = np.interp(g_mag, *coefficients("dr2_error_ratio").T)
+    else:
+        from straystars.catalogue.dr3_astrometry import parallax_error_factor
 
-    return error * np.nan_to_num(parallax_error_factor(g_mag), nan=1.0)
+        factor = parallax_error_factor(g_mag)
+    return error * np.nan_to_num(factor, nan=1.0)
 
 
 def _dr3_velocities(rows: Rows) -> Mapping[str, np.ndarray]:

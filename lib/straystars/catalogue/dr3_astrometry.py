@@ -1,10 +1,8 @@
 """The published corrections to the astrometry of EDR3 and DR3, as one pass over the rows."""
 
-from functools import cache
-
 import numpy as np
 
-from straystars.catalogue.releases import DATA
+from straystars.catalogue.releases import coefficients
 from straystars.kernel import kernel
 
 G_RANGE_MAG = (6.0, 21.0)
@@ -23,7 +21,7 @@ def zero_point_mas(
     Gaia gives `nu_eff` for five-parameter solutions and `pseudocolour` for six. With neither, Z5 is taken at the
     wavenumber that BP - RP implies. Beyond the calibrated range the value at its edge is used.
     """
-    five, six = _table("zero_point_5"), _table("zero_point_6")
+    five, six = coefficients("zero_point_5"), coefficients("zero_point_6")
     arrays = [np.require(values, np.float64, "C").view() for values in (ra, dec, g_mag, nu_eff, pseudocolour, bp_rp)]
     for array in arrays:
         array.flags.writeable = False  # or numba would compile once for each mixture of read-only and writeable
@@ -81,7 +79,7 @@ def parallax_error_factor(g_mag: np.ndarray) -> np.ndarray:
 
 def spin_bias_mas_yr(ra: np.ndarray, dec: np.ndarray, g_mag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What the spin of the bright stars' frame adds to pmra and pmdec (Cantat-Gaudin & Brandt 2021); 0 from G = 13."""
-    table = _table("spin")
+    table = coefficients("spin")
     bright = np.flatnonzero(g_mag < _SPIN_FAINTEST_MAG)
     x, y, z = table[np.searchsorted(table[1:, 0], g_mag[bright], side="right"), 1:].T / 1000
     alpha, delta = np.radians(ra[bright]), np.radians(dec[bright])
@@ -89,8 +87,3 @@ def spin_bias_mas_yr(ra: np.ndarray, dec: np.ndarray, g_mag: np.ndarray) -> tupl
     eastward[bright] = np.cos(delta) * z - np.sin(delta) * (np.cos(alpha) * x + np.sin(alpha) * y)
     northward[bright] = np.sin(alpha) * x - np.cos(alpha) * y
     return eastward, northward
-
-
-@cache
-def _table(name: str) -> np.ndarray:
-    return np.loadtxt(DATA / f"{name}.txt")

@@ -9,18 +9,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
-from straystars.catalogue.schema import KNOWN_COLUMNS
+from straystars.catalogue.columns import with_columns
+from straystars.catalogue.releases import GAIA_RELEASES
+from straystars.catalogue.schema import DESIGNATION, KNOWN_COLUMNS
 from straystars.catalogue.values import FORMULA_START, plain
 from straystars.config import Config
 from straystars.storage import Location
+
+_PREFIXES = {release: f"Gaia {release.upper()}" for release in GAIA_RELEASES}
 
 
 def write_exports(table: pa.Table, folder: Location, stem: str, config: Config) -> list[str]:
     """Write `stem.csv` and the others of `export.formats`, and return their names."""
     names = [f"{stem}.{extension}" for extension in config.export.formats]
     for name, extension in zip(names, config.export.formats, strict=True):
-        (folder / name).write_bytes(to_csv(table) if extension == "csv" else _through_astropy(table, extension))
+        (folder / name).write_bytes(
+            to_csv(_with_designations(table)) if extension == "csv" else _through_astropy(table, extension)
+        )
     return names
+
+
+def _with_designations(table: pa.Table) -> pa.Table:
+    """A spreadsheet rounds a 19-digit number, but keeps 'Gaia DR3 5932173855446728064'."""
+    if not {"source_id", "release"} <= set(table.schema.names):
+        return table
+    given = table["designation"].to_pylist() if "designation" in table.schema.names else [None] * len(table)
+    names = [
+        name or (None if release == "mock" or source_id < 0 else f"{_PREFIXES.get(release, 'Gaia')} {source_id}")
+        for name, release, source_id in zip(
+            given, table["release"].to_pylist(), table["source_id"].to_pylist(), strict=True
+        )
+    ]
+    return with_columns(table, [DESIGNATION], {DESIGNATION.name: names})
 
 
 def to_csv(table: pa.Table) -> bytes:
@@ -66,7 +86,7 @@ def to_astropy(table: pa.Table) -> Any:
         else:
             data = values.fill_null(pa.scalar(0).cast(values.type)).to_numpy(zero_copy_only=False)
         if values.null_count:
-            fill = {"f": np.nan, "U": "", "b": False}.get(data.dtype.kind)
+            fill: Any = {"f": np.nan, "U": "", "b": False}.get(data.dtype.kind)
             if fill is None:  # astropy's own, 999999, may be a value
                 fill = np.iinfo(data.dtype).min if data.dtype.kind == "i" else np.iinfo(data.dtype).max
             mask = values.is_null().to_numpy(zero_copy_only=False)

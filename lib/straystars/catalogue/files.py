@@ -12,14 +12,14 @@ import pyarrow.fs as pafs
 from straystars.config.engines import Storage
 from straystars.errors import InputError
 from straystars.storage import Location, locate
-from straystars.store.manifest import MANIFEST, Step, read_manifest, steps_of
+from straystars.store.manifest import MANIFEST, MARK, WORK, Step, read_manifest, steps_of
 
 Input = str | os.PathLike[str] | Location
 
 PRODUCTS = ("catalogue", "shortlist", "candidates.parquet", "stars.parquet", "followup.parquet")
 """The table that one of our output directories stands for: the first of these that it holds."""
 
-_MARK = "straystars.txt"  # in the work/ folder of an output directory, finished or not
+_TABLE_FOLDERS = ("catalogue", "shortlist", "halo")
 _NO_TABLE = re.compile(
     r"^(_?(readme|licen[cs]e|md5sum|citation|disclaimer)(\.\w+)?|_SUCCESS|_(common_)?metadata|properties|Thumbs\.db"
     r"|data_thumbnail\.parquet|partition_info\.csv|~\$.*)$"
@@ -72,10 +72,8 @@ def _named(place: Location, info: pafs.FileInfo, prefer: str | None) -> Iterator
         if product is None and "download" not in steps:
             raise InputError(f"{place} is a straystars directory with no table of stars.")
         yield from _published(place, [steps["download"]] if product is None else list(steps.values()), product)
-    elif (steps := _steps(place.parent)) is not None and (
-        files := list(_published(place.parent, list(steps.values()), place.name))
-    ):
-        yield from files
+    elif place.name in _TABLE_FOLDERS and (steps := _steps(place.parent)):
+        yield from _published(place.parent, list(steps.values()), place.name)
     else:
         yield from _walk(place, is_named=True)
 
@@ -84,7 +82,7 @@ def _steps(folder: Location) -> dict[str, Step] | None:
     """The steps of one of our output directories, or None for any other folder."""
     if manifest := read_manifest(folder / MANIFEST):
         return steps_of(manifest)
-    if (folder / "work" / _MARK).exists():
+    if (folder / WORK / MARK).exists():
         raise InputError(f"{folder} is the output of a job that has not finished; run that job again first.")
     return None
 
@@ -102,12 +100,12 @@ def _published(folder: Location, steps: list[Step], product: str | None) -> Iter
 
 def _walk(folder: Location, is_named: bool = False) -> Iterator[InputFile]:
     entries = {entry.base_name: entry for entry in folder.entries()}
-    if not is_named and (MANIFEST in entries or "work" in entries):
+    if not is_named and (MANIFEST in entries or WORK in entries):
         # Our other outputs are made from inputs, which they would repeat; and this job's own may lie here.
         steps = steps_of(read_manifest(folder / MANIFEST))
         if "download" in steps:
             yield from _published(folder, [steps["download"]], None)
-        if steps or (folder / "work" / _MARK).exists():
+        if steps or (folder / WORK / MARK).exists():
             return
     if "collection.properties" in entries:
         primary = _properties(folder / "collection.properties").get("hats_primary_table_url", "")
@@ -130,7 +128,7 @@ def _properties(file: Location) -> dict[str, str]:
 
 
 def _is_beside_tables(place: Location, info: pafs.FileInfo) -> bool:
-    return bool(_NO_TABLE.search(place.name)) if info.is_file else (place / _MARK).exists()
+    return bool(_NO_TABLE.search(place.name)) if info.is_file else place.name.startswith("_") or (place / MARK).exists()
 
 
 def _glob(pattern: Location) -> list[tuple[Location, pafs.FileInfo]]:
@@ -149,7 +147,7 @@ def _glob(pattern: Location) -> list[tuple[Location, pafs.FileInfo]]:
 
 
 def _folders_below(folder: Location) -> Iterator[tuple[Location, pafs.FileInfo]]:
-    if not (folder / _MARK).exists():
+    if not (folder / MARK).exists():
         yield folder, folder.info()
         for entry in folder.entries():
             if entry.type == pafs.FileType.Directory and not entry.base_name.startswith("."):

@@ -8,7 +8,7 @@ from straystars.catalogue.canonical import ALL, Conversion
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.formats.parquet import header_of_schema
 from straystars.catalogue.formats.table_file import naming_faults
-from straystars.catalogue.names import check_needs, name_columns
+from straystars.catalogue.names import check_needs, check_settings, name_columns
 from straystars.catalogue.read import read_split
 from straystars.catalogue.schema import ASTROMETRY, Need
 from straystars.catalogue.splits import Split
@@ -25,6 +25,7 @@ def read_stars(splits: Iterable[Split], config: Config, also: Iterable[str] = ()
 
 def conform(table: pa.Table, config: Config, needs: Iterable[Need] = ASTROMETRY, once: bool = True) -> pa.Table:
     """What `read_stars` would give for a file that held this table. With `once=False` every row stays in its place."""
+    check_settings(config)
     with naming_faults("The table"):
         naming = name_columns(header_of_schema(table.schema), config)
         check_needs(naming, needs, config.columns)

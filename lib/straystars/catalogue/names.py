@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from straystars.catalogue.columns import Column
 from straystars.catalogue.formats.table_file import Header
 from straystars.catalogue.releases import DATA, profiles, release_of_header
-from straystars.catalogue.schema import KNOWN_COLUMNS, ON_REQUEST, Need
+from straystars.catalogue.schema import ALSO_MAPPED, KNOWN_COLUMNS, ON_REQUEST, Need
 from straystars.catalogue.units import scale_to
 from straystars.config import Config
 from straystars.errors import InputError
@@ -38,6 +38,9 @@ class Naming:
         """The factor from the unit that the file states, in its header or as in `parallax [arcsec]`, to ours."""
         in_name = _UNIT_IN_NAME.fullmatch(source)
         return scale_to(column.unit, self.header.units.get(source) or (in_name[2] if in_name else ""), source)
+
+    def has(self, source: str) -> bool:
+        return _fold(source) in map(_fold, self.header.names)
 
     def offers(self, name: str) -> bool:
         if any(name in names for names in (self.known, self.gaia, self.own, self.on_request, ("source_id", "release"))):
@@ -109,6 +112,17 @@ def _match(
         else:
             own[f"input_{name}" if name in KNOWN_COLUMNS or name in own or name in gaia else name] = name
     return known, gaia, own
+
+
+def check_settings(config: Config) -> None:
+    """Refuse a bad profile, or a `columns.<name>` that no job would read, before any file can be blamed for it."""
+    profiles(config)
+    meant = {_fold(alias): name for name, aliases in _aliases().items() for alias in aliases}
+    meant |= {name: name for name in (*KNOWN_COLUMNS, *ON_REQUEST, *ALSO_MAPPED)}
+    for name in config.columns:
+        if meant.get(name) != name and name not in _gaia_names():
+            nearest = meant[difflib.get_close_matches(_fold(name), meant, n=1, cutoff=0)[0]]
+            raise InputError(f"Unknown setting 'columns.{name}'; did you mean 'columns.{nearest}'?")
 
 
 def check_needs(naming: Naming, needs: Iterable[Need], chosen: Mapping[str, str]) -> None:

@@ -72,7 +72,7 @@ def sky_census(rows: Rows) -> pa.RecordBatch:
     )
     distinct = pa.array(cells).dictionary_encode()
     places, names = distinct.indices.to_numpy(), distinct.dictionary.to_numpy()
-    counts = [np.bincount(places[kind], minlength=len(names)).astype(np.int32) for kind in kinds]
+    counts: list[np.ndarray] = [np.bincount(places[kind], minlength=len(names)).astype(np.int32) for kind in kinds]
     return pa.record_batch([names, *counts], names=["cell", *COUNTS]).filter(names >= 0)
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +37,7 @@ class Profile(Section):
     names: dict[str, str] = {}  # our name: the release's name  # noqa: RUF012
     zero_point: Literal["none", "constant", "lindegren2021", "column"] = "none"
     zero_point_mas: float = 0.0  # the constant, or the value for a star that the recipe cannot serve
-    parallax_errors: Literal["none", "lindegren2018", "elbadry2021"] = "none"
+    parallax_errors: Literal["none", "lindegren2018", "lindegren2018_floor", "elbadry2021"] = "none"
     spin: Literal["none", "cantat_gaudin2021"] = "none"
     radial_velocities: Literal["none", "dr3"] = "none"
     faintest_rv_g_mag: float = 99.0  # a fainter star's velocity cannot be Gaia's
@@ -64,6 +64,12 @@ def _profiles(changes_json: str) -> dict[str, Profile]:
         raise InputError(f"Bad setting of {first['loc'][0]} in read.profiles: {first['msg']}.") from None
 
 
+@cache
+def coefficients(name: str) -> np.ndarray:
+    """A published table of a correction."""
+    return np.loadtxt(DATA / f"{name}.txt")
+
+
 def release_of_header(names: Collection[str], notes: str, known: Mapping[str, Profile]) -> str:
     """The release that a file's column names and metadata point to; `unknown` if they are silent or disagree."""
     folded = {name.lower() for name in names}
@@ -71,8 +77,8 @@ def release_of_header(names: Collection[str], notes: str, known: Mapping[str, Pr
     if "dr4" in by_column:  # it keeps most of DR3's columns
         return "dr4"
     by_table = [name for name in GAIA_RELEASES if any(table in notes for table in known[name].tables)]
-    by_statement = [name for name in GAIA_RELEASES if name.upper() in _STATED_RELEASE.findall(notes)]
-    epochs = {float(epoch) for epoch in _STATED_EPOCH.findall(notes)}
+    stated, epochs = _stated_in(notes)
+    by_statement = [name for name in GAIA_RELEASES if name.upper() in stated]
     by_epoch = [name for name in GAIA_RELEASES if known[name].epoch in epochs]
     found = by_table or by_statement or by_epoch or by_column
     if len({known[name].epoch for name in found}) != 1:
@@ -81,6 +87,11 @@ def release_of_header(names: Collection[str], notes: str, known: Mapping[str, Pr
         is_early = folded & {"dr2_radial_velocity", "rvdr2"} or by_table == ["edr3"] or by_statement == ["edr3"]
         return "edr3" if is_early else "dr3"
     return found[0]
+
+
+@lru_cache(maxsize=8)
+def _stated_in(notes: str) -> tuple[list[str], set[float]]:
+    return _STATED_RELEASE.findall(notes), {float(epoch) for epoch in _STATED_EPOCH.findall(notes)}
 
 
 def releases_of_rows(

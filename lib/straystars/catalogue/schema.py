@@ -90,6 +90,9 @@ ON_REQUEST = {
 }
 """Columns that a single job needs. They are made only when asked for, and the file's own stay as they are."""
 
+ALSO_MAPPED = ("teff", "teff_error", "logg", "logg_error", "mh_error", "age_gyr", "age_gyr_error", "population")
+"""Columns that jobs take as the file has them, and that `columns.<name>` can supply all the same."""
+
 STAR_COLUMNS = (
     SOURCE_ID, RELEASE, NAME, *MEASURED_COLUMNS, *CORRECTION_INPUTS, *VETTING_INPUTS, CORRECTED, *RAW_COLUMNS.values(),
     FLAGS,

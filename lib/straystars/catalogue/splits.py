@@ -1,7 +1,6 @@
 """Planning: the pieces of the input that tasks read. Only headers are read here."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,14 +8,12 @@ from typing import Any
 from straystars.catalogue.files import Input, InputFile, find_files
 from straystars.catalogue.formats.detect import open_table
 from straystars.catalogue.formats.table_file import Span, naming_faults
-from straystars.catalogue.names import check_needs, name_columns
-from straystars.catalogue.releases import profiles
+from straystars.catalogue.names import check_needs, check_settings, name_columns
 from straystars.catalogue.schema import ASTROMETRY, Need
 from straystars.config import Config
 from straystars.errors import InputError
+from straystars.storage import side_by_side
 from straystars.store.parts import make_key
-
-_REMOTE_READERS = 16
 
 
 @dataclass(frozen=True)
@@ -39,14 +36,13 @@ def plan_splits(
     inputs: Sequence[Input], config: Config, needs: Iterable[Need] = ASTROMETRY, prefer: str | None = None
 ) -> list[Split]:
     """The splits of these files, folders and globs, having checked that each file has the columns in `needs`."""
-    profiles(config)  # a bad setting is no file's fault
+    check_settings(config)
     files = find_files(inputs, config.storage, prefer)
     plan = partial(plan_file, config=config, needs=tuple(needs))
     if all(file.location.is_local for file in files):
         splits = [split for file in files for split in plan(file)]
     else:
-        with ThreadPoolExecutor(_REMOTE_READERS) as pool:
-            splits = [split for of_file in pool.map(plan, files) for split in of_file]
+        splits = [split for of_file in side_by_side(plan, files) for split in of_file]
     check_mappings_used(splits, config)
     return splits
 
@@ -57,8 +53,7 @@ def plan_file(file: InputFile, config: Config, needs: Sequence[Need]) -> list[Sp
         naming = name_columns(table.header, config)
         check_needs(naming, needs, config.columns)
         key = make_key(config.release, config.columns, config.read.profiles)
-        sources = {name.lower() for name in table.header.names}
-        mapped = frozenset(name for name, source in config.columns.items() if source.lower() in {"", *sources})
+        mapped = frozenset(name for name, source in config.columns.items() if not source or naming.has(source))
         return [Split(file, span, size_bytes, key, mapped) for span, size_bytes in table.spans(file.size_bytes)]
 
 

@@ -13,6 +13,7 @@ from straystars.catalogue.schema import KNOWN_COLUMNS, RELEASE, SOURCE_ID
 from straystars.catalogue.values import UNTYPED, as_declared, settled_type
 from straystars.errors import InputError
 
+_TOO_LONG_FOR_FLOATS = b"too long for floats"
 _SAME_STAR_ARCSEC = 600.0  # more than any star has moved since the epoch 2000
 
 
@@ -30,13 +31,17 @@ def concatenate(pieces: Iterable[pa.Table | pa.RecordBatch]) -> pa.Table:
 
 
 def settled_schema(table: pa.Table) -> pa.Schema:
-    """The table's schema, with the type that each untyped column's cells allow, and null for an empty column."""
+    """The table's schema, with the type that each untyped column's cells allow, which is null if it has none."""
     fields = []
     for field, column in zip(table.schema, table.columns, strict=True):
         metadata = field.metadata or {}
         if UNTYPED.items() <= metadata.items():
             stated = {key: value for key, value in metadata.items() if key not in UNTYPED}
             field = pa.field(field.name, settled_type(column), metadata=stated)
+        if field.type in (pa.int64(), pa.uint64()):
+            extremes = pc.min_max(as_declared(column, field.type)).as_py().values()
+            if any(abs(extreme or 0) > 2**53 for extreme in extremes):
+                field = field.with_metadata((field.metadata or {}) | {_TOO_LONG_FOR_FLOATS: b"true"})
         fields.append(field)
     return pa.schema(fields)
 
@@ -68,9 +73,9 @@ def _common_field(fields: list[pa.Field]) -> pa.Field:
         kind = pa.float64()
     else:
         kind = pa.string()
-    is_id = fields[0].name.lower().endswith(("id", "source")) and len(types) > 1 and pa.int64() in types
-    kind = pa.string() if is_id and kind == pa.float64() else kind
     stated = [field.metadata or {} for field in fields]
+    if kind == pa.float64() and any(_TOO_LONG_FOR_FLOATS in metadata for metadata in stated):
+        kind = pa.string()
     units = {metadata[b"unit"] for metadata in stated if metadata.get(b"unit")}
     description = next((metadata[b"description"] for metadata in stated if metadata.get(b"description")), b"")
     metadata = {b"unit": units.pop() if len(units) == 1 else b"", b"description": description}

@@ -13,9 +13,7 @@ UNTYPED = {b"untyped": b"true"}
 
 FORMULA_START = r"[=+\-@\t\r]"
 
-_MISSING = pa.array(
-    ["", "null", "nan", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "...", "\u2013", "\u2014"]
-)
+_MISSING = ("", "null", "nan", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "...", "\u2013", "\u2014")
 _TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SEXAGESIMAL = (
@@ -54,7 +52,7 @@ def from_numpy(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa.A
 def tidied(cells: pa.Array) -> pa.Array:
     """Cells that should be numbers: trimmed, with a plain minus sign, and missing however that is spelt."""
     cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(_MISSING)), None, cells)
 
 
 def first_mismatch(cells: pa.Array, pattern: str) -> str | None:

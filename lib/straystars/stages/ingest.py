@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 
 from straystars.catalogue.files import find_files
 from straystars.catalogue.formats.table_file import MEGABYTE
+from straystars.catalogue.names import check_settings
 from straystars.catalogue.partitions import PIXELS, Partition, finest_pixels, plan_partitions
 from straystars.catalogue.read import read_split
-from straystars.catalogue.releases import profiles, unknown_release_lines
+from straystars.catalogue.releases import unknown_release_lines
 from straystars.catalogue.splits import Split, check_mappings_used, plan_file
 from straystars.catalogue.tables import common_schema, each_star_once, fitted, settled_schema
 from straystars.config import Config
@@ -39,7 +40,7 @@ class _Gathering(NamedTuple):
 
 
 def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
-    profiles(config)
+    check_settings(config)
     files = find_files(inputs, config.storage)
     splits: list[Split] = []
     faults: dict[str, str] = {}

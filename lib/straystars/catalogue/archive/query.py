@@ -17,6 +17,7 @@ from straystars.catalogue.formats.table_file import open_bytes
 from straystars.catalogue.read import read_batches
 from straystars.config import Config
 from straystars.config.catalogue import Download
+from straystars.config.load import with_settings
 from straystars.errors import InputError, TransientError
 from straystars.storage import Location, locate
 
@@ -98,7 +99,9 @@ def _checked_rows(file: Location, config: Config) -> int:
     statuses = set(_STATUS.findall(head + tail))
     if b"ERROR" in statuses:
         raise TransientError("The archive failed while it wrote the result of the query, so rows are missing.")
-    rows = sum(batch.num_rows for batch in read_batches(InputFile(file, file.info().size, 0), config, columns=()))
+    # The archive has bounded the size, and to refuse the result here would throw the wait away.
+    unlimited = with_settings(config, {"read.largest_votable_mb": 1e9})
+    rows = sum(batch.num_rows for batch in read_batches(InputFile(file, file.info().size, 0), unlimited, columns=()))
     asked = re.match(r"\s*select\s+(?:distinct\s+|all\s+)?top\s+(\d+)", settings.query or "", re.IGNORECASE)
     if (b"OVERFLOW" in statuses or rows >= settings.row_limit) and not (asked and int(asked[1]) == rows):
         raise InputError(

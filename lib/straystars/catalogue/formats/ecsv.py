@@ -9,7 +9,7 @@ import yaml
 from straystars.errors import InputError
 
 
-@lru_cache(maxsize=8)  # thousands of bulk shards share one header
+@lru_cache(maxsize=8)
 def parse_yaml(text: str) -> dict[str, Any]:
     """The header as plain strings, lists and tables.
 

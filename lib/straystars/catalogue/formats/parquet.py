@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 from straystars.catalogue.formats.ecsv import parse_yaml
 from straystars.catalogue.formats.table_file import MEGABYTE, Header, Span
 from straystars.config.catalogue import Read
-from straystars.storage import Location
+from straystars.storage import TABLE_FORMAT_KEY, TABLE_FORMAT_VERSION, Location
+from straystars.store.manifest import check_format_version
 
 _ASTROPY_KEY = b"table_meta_yaml"
 _BYTES_PER_VALUE = 5  # half of Gaia's columns are single precision
@@ -20,6 +21,7 @@ class ParquetFile:
         self._file, self._settings = file, settings
         with pq.ParquetFile(file.path, filesystem=file.filesystem) as opened:
             self._metadata, self._schema = opened.metadata, opened.schema_arrow
+        check_format_version("it", int((self._metadata.metadata or {}).get(TABLE_FORMAT_KEY, 0)), TABLE_FORMAT_VERSION)
         self.header = header_of_schema(self._schema)
 
     def spans(self, size_bytes: int) -> list[tuple[Span, int]]:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import BinaryIO, Protocol, cast
+from typing import Any, BinaryIO, Protocol, cast
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
@@ -14,6 +14,8 @@ from straystars.storage import Location
 
 GZIP_MAGIC = b"\x1f\x8b"
 MEGABYTE = 1e6
+
+_FAULTS: tuple[Any, ...] = (ValueError, EOFError, SyntaxError, OSError, isal_zlib.error, pa.ArrowException)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def naming_faults(file: object) -> Iterator[None]:
         raise InputError(" ".join(f"{file}: {error}".split())) from None
     except FileNotFoundError:
         raise InputError(f"There is no file {file}.") from None
-    except (ValueError, EOFError, SyntaxError, OSError, isal_zlib.error, pa.ArrowException) as error:
+    except _FAULTS as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) or "AWS Error" in str(error):
             raise  # the machine's fault, not the file's
         cause = " ".join(str(error).split())[:200].rstrip(".")

@@ -19,6 +19,7 @@ _NEXT_VIZIER_TABLE = re.compile(rb"^#(?:Table|RESOURCE)", re.MULTILINE)
 _BLANK_ROW = re.compile(rb'(?:^|(?<=\r))(?:[ \t,;|]|"")+(?:\r\n?|\n|\Z)', re.MULTILINE)
 _TOTAL_ROW = re.compile(rb'\n"?(Total|Sum|Mean|Average)"?[,;\t].*\s*\Z', re.IGNORECASE)
 _ALIGNED_CELL = re.compile(rb'"[^"]*"|\S+')
+_BLOCK_BYTES = 1 << 20  # so that a block is still in the cache when it is parsed
 _MOST_LINES_IN_A_CELL = 1000
 
 
@@ -29,7 +30,8 @@ class TextFile:
             self._layout = find_layout(stream)
             self._is_gzip = is_compressed(stream)
         self.header = self._layout.header
-        self._is_vizier = bool(_NEXT_VIZIER_TABLE.search(self.header.notes.encode()))
+        self._places = {name: place for place, name in enumerate(self.header.names)}
+        self._is_vizier = "\n#Table" in self.header.notes
 
     def spans(self, size_bytes: int) -> list[tuple[Span, int]]:
         """Ranges of bytes. A line belongs to the range in which it begins."""
@@ -39,14 +41,16 @@ class TextFile:
         return [(Span(start, start + step), min(step, size_bytes - start)) for start in range(0, size_bytes, step)]
 
     def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
-        is_empty = True
+        held = [pa.table({name: pa.array([], pa.string()) for name in names})]
+        held_bytes = 0
         with open_bytes(self._file) as stream:
             for block in self._blocks(stream, span):
-                for batch in self._parse(block, names).to_batches():
-                    is_empty = False
-                    yield self._typed(batch)
-        if is_empty:
-            yield self._typed(pa.record_batch({name: pa.array([], pa.string()) for name in names}))
+                if held_bytes >= self._settings.batch_mb * MEGABYTE:
+                    yield self._typed(pa.concat_tables(held))
+                    held, held_bytes = [], 0
+                held.append(self._parse(block, names))
+                held_bytes += 2 * len(block) * len(names) // len(self.header.names)  # as text, and then as numbers
+        yield self._typed(pa.concat_tables(held))
 
     def _blocks(self, stream: BinaryIO, span: Span) -> Iterator[bytes]:
         if span.start > self._layout.data_start:
@@ -54,7 +58,7 @@ class TextFile:
             stream.readline()
         else:
             stream.seek(self._layout.data_start)
-        block_bytes = max(int(self._settings.batch_mb * MEGABYTE), 1)
+        block_bytes = min(max(int(self._settings.batch_mb * MEGABYTE), 1), _BLOCK_BYTES)
         while (left := block_bytes if span.stop is None else span.stop - stream.tell()) > 0:
             if not (block := _whole_rows(stream, min(left, block_bytes))):
                 return
@@ -66,13 +70,23 @@ class TextFile:
     def _parse(self, block: bytes, names: Sequence[str]) -> pa.Table:
         if self._layout.delimiter == ALIGNED:
             block = b"\n".join(b" ".join(_ALIGNED_CELL.findall(line)) for line in block.splitlines())
-        if total := _TOTAL_ROW.search(block[-10_000:]):
+        is_full = len(block) >= _BLOCK_BYTES
+        if not is_full and (total := _TOTAL_ROW.search(block)):
             raise InputError(f"its last row, '{total[1].decode()}', is no star; remove it.")
-        table = self._parse_cells(block, names)
-        could_hold_blank_rows = all(column.null_count for column in table.columns) or len(block) < MEGABYTE
+        table = (is_full and self._cut_cells(block, names)) or self._parse_cells(block, names)
+        could_hold_blank_rows = not is_full or all(column.null_count for column in table.columns)
         if could_hold_blank_rows and _BLANK_ROW.search(block):
             return self._parse_cells(_BLANK_ROW.sub(b"", block), names)
         return table
+
+    def _cut_cells(self, block: bytes, names: Sequence[str]) -> pa.Table | None:
+        width = len(self.header.names)
+        if 2 * len(names) > width:
+            return None
+        from straystars.catalogue.formats.wide_text import cut_columns
+
+        columns = cut_columns(block, self._layout.delimiter or " ", width, [self._places[name] for name in names])
+        return columns and pa.table(columns, list(names))
 
     def _parse_cells(self, block: bytes, names: Sequence[str]) -> pa.Table:
         """Cells as text. Numbers are made from them later, where a fault can be put to its column."""
@@ -110,10 +124,11 @@ class TextFile:
                 f"column names; perhaps {cause}."
             ) from None
 
-    def _typed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    def _typed(self, table: pa.Table) -> pa.RecordBatch:
+        names = table.schema.names
         if types := self._layout.types:
-            return pa.record_batch({name: as_declared(cells, types[name]) for name, cells in columns.items()})
+            return pa.record_batch({name: as_declared(table[name], types[name]).combine_chunks() for name in names})
+        columns = {name: table[name].combine_chunks() for name in names}
         if self._layout.has_decimal_commas:
             columns = {name: with_decimal_points(cells, name) for name, cells in columns.items()}
         return pa.record_batch(columns, pa.schema([pa.field(name, pa.string(), metadata=UNTYPED) for name in columns]))
@@ -124,7 +139,7 @@ def _whole_rows(stream: BinaryIO, size_bytes: int) -> bytes:
     pieces = [stream.read(size_bytes)]
     if not pieces[0].endswith(b"\n"):
         pieces.append(stream.readline())
-    quotes = sum(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"')) for piece in pieces)
+    quotes = sum(int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"'))) for piece in pieces)
     while quotes % 2 and len(pieces) < _MOST_LINES_IN_A_CELL and (line := stream.readline()):
         pieces.append(line)
         quotes += line.count(b'"')

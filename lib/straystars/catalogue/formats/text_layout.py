@@ -5,6 +5,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import BinaryIO
 
@@ -19,6 +20,7 @@ ALIGNED = ""  # in place of a delimiter: columns are parted by runs of blanks
 
 _SAMPLE_LINES = 30
 _LONGEST_LINE_BYTES = 1 << 24
+_ECSV_NAMES = re.compile(rb"\n[^#\r\n].*\n")
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,])?\d*|([.,])\d+)([eE][-+]?\d+)?")
 _RULE = re.compile(r"[-=\s;,|]*---[-=\s;,|]*")
 _UNIT = re.compile(r"[\[(]?(deg|degrees?|rad|[mu]as|arcsec|(mas|arcsec) ?/ ?yr|k?m ?/ ?s|mag|k?pc)[\])]?|\[.*]", re.I)
@@ -36,6 +38,8 @@ class Layout:
 
 
 def find_layout(stream: BinaryIO) -> Layout:
+    if stream.peek(20).removeprefix(codecs.BOM_UTF8).startswith(b"# %ECSV"):  # type: ignore[attr-defined]
+        return _ecsv_layout(_ecsv_head(stream))
     comments: list[str] = []
     rows: list[tuple[str, int]] = []  # each line, with the offset of its end
     comments_end = 0
@@ -47,12 +51,8 @@ def find_layout(stream: BinaryIO) -> Layout:
             break
         elif line.strip(' \t,;|"') and not line.startswith("#"):
             rows.append((line, end))
-            if comments and comments[0].startswith("# %ECSV"):
-                return _ecsv_layout(comments, *rows[0])
             if len(rows) == _SAMPLE_LINES:
                 break
-    if comments and comments[0].startswith("# %ECSV"):
-        raise InputError("its ECSV header is cut short.")
     commented = [(line.lstrip("# "), comments_end) for line in comments[-1:]]
     for candidates in (rows, commented + rows):
         if layout := _plain_layout(candidates, "\n".join(comments)):
@@ -70,8 +70,20 @@ def _lines(stream: BinaryIO) -> Iterator[tuple[str, int]]:
             yield line.removeprefix(codecs.BOM_UTF8).decode(errors="replace").rstrip("\r\n"), offset
 
 
-def _ecsv_layout(comments: list[str], names_line: str, end: int) -> Layout:
-    notes = "\n".join(line[2:] for line in comments[1:] if not line.startswith("##"))
+def _ecsv_head(stream: BinaryIO) -> bytes:
+    """The comments and the row of names."""
+    head = b""
+    while chunk := stream.read(1 << 16):
+        head += chunk
+        if names := _ECSV_NAMES.search(head):
+            return head[: names.end()]
+    raise InputError("its ECSV header is cut short.")
+
+
+@lru_cache(maxsize=8)  # thousands of bulk shards share one header
+def _ecsv_layout(head: bytes) -> Layout:
+    _, *comments, names_line = (line.decode(errors="replace") for line in head.splitlines())
+    notes = "\n".join(line[2:] for line in comments if not line.startswith("##"))
     stated = parse_yaml(notes)
     columns, delimiter = stated["datatype"], stated.get("delimiter", " ")
     names, repeated = numbered_names([column["name"] for column in columns])
@@ -85,7 +97,7 @@ def _ecsv_layout(comments: list[str], names_line: str, end: int) -> Layout:
         for key in ("unit", "description")
     )
     types = {name: declared_type(column) for name, column in by_name.items()}
-    return Layout(Header(names, units, descriptions, notes, repeated), delimiter, end, types=types)
+    return Layout(Header(names, units, descriptions, notes, repeated), delimiter, len(head), types=types)
 
 
 def _plain_layout(rows: list[tuple[str, int]], notes: str) -> Layout | None:

@@ -1,0 +1,204 @@
+import gzip
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import settings as property_settings
+from hypothesis import strategies as st
+
+from straystars.catalogue.formats.wide_text import cut_columns
+from straystars.catalogue.read import read_split, read_table
+from straystars.catalogue.splits import plan_splits
+from straystars.catalogue.tables import concatenate
+from straystars.config import Config
+from straystars.errors import InputError
+from tests.catalogue.samples import FORMATS, load, settings, stars, write
+
+RAW = settings(corrections__enabled=False)
+WORDS = st.text("abcXYZ019 ,;\"'#=+-_/<&>", min_size=1, max_size=12).map(lambda text: f"x{text}x")
+CELLS = {
+    pa.float64(): st.floats(-1e300, 1e300),
+    pa.int64(): st.integers(-(2**63) + 1, 2**63 - 1).filter(lambda value: value != 999999),
+    pa.string(): WORDS,
+}
+
+
+@st.composite
+def tables(draw):
+    count = draw(st.integers(1, 12))
+    table = stars(count, draw(st.integers(0, 1000)))
+    for number, kind in enumerate(draw(st.lists(st.sampled_from(list(CELLS)), max_size=4))):
+        cells = draw(st.lists(st.none() | CELLS[kind], min_size=count, max_size=count))
+        table = table.append_column(f"Own_{number}", pa.array(cells, kind))
+    return table.select(draw(st.permutations(table.schema.names)))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@property_settings(max_examples=6)
+@given(table=tables())
+def test_any_table_reads_back_equal(tmp_path_factory, format, table):
+    file = write(tmp_path_factory.mktemp("table") / "no telling name", table, format)
+    assert load(file, config=RAW).select(table.schema.names).to_pydict() == table.to_pydict()
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "shard", "fits", "fits.gz", "csv.gz"])
+def test_splits_and_batches_hold_every_row_once(tmp_path, format):
+    table, small = stars(300), settings(read__split_mb=0.005, read__batch_mb=0.002)
+    splits = pickle.loads(pickle.dumps(plan_splits([write(tmp_path / "stars", table, format)], small)))
+    batches = [batch for split in splits for batch in read_split(split, small)]
+    assert (len(splits) > 3) != format.endswith(".gz")
+    assert max(map(len, batches)) < 50
+    assert concatenate(batches).select(table.schema.names).to_pydict() == table.to_pydict()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_no_rows_give_an_empty_table_with_its_columns(tmp_path, format):
+    table = load(write(tmp_path / "stars", stars(3).slice(0, 0), format))
+    assert len(table) == 0
+    assert table.schema.field("parallax").type == pa.float64()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("share", [0, 0.02, 0.6])
+def test_a_file_cut_short_is_refused_by_name(tmp_path, format, share):
+    file = write(tmp_path / "cut.dat", stars(200), format)
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    with pytest.raises(InputError, match=r"cut\.dat") as caught:
+        load(file)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("format", ["csv.gz", "fits.gz", "binary2.gz"])
+def test_a_flipped_bit_under_gzip_is_refused(tmp_path, format):
+    file = write(tmp_path / "flipped", stars(200), format)
+    content = bytearray(gzip.compress(gzip.decompress(file.read_bytes()), 0))
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(InputError, match="flipped"):
+        load(file)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"<html><body>503</body></html>", "<html> document"),
+        (b"PK\x03\x04 and so on", "spreadsheet"),
+        ("ra,dec\n1,2\n".encode("utf-16"), "UTF-8"),
+        (b"1,2,3\n4,5,6\n", "no row of column names"),
+    ],
+)
+def test_other_kinds_of_file_are_named(tmp_path, content, cause):
+    (tmp_path / "stars.csv").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        load(tmp_path / "stars.csv")
+
+
+@pytest.mark.parametrize("format", ["binary2", "binary2.gz"])
+def test_a_large_votable_is_refused_at_planning(tmp_path, format):
+    file = write(tmp_path / "stars.vot", stars(500), format)
+    with pytest.raises(InputError, match="largest_votable_mb"):
+        plan_splits([file], settings(read__largest_votable_mb=0.065))
+
+
+@pytest.mark.parametrize("format", ["tabledata", "binary2"])
+def test_a_field_that_astropy_cannot_parse_stops_nothing(tmp_path, format):
+    from astropy.io.votable import parse
+
+    table = stars(4, bands="GBRG")
+    file = write(tmp_path / "stars.vot", table, format)
+    file.write_bytes(file.read_bytes().replace(b'arraysize="4"', b'arraysize="2x2"'))
+    with pytest.raises(ValueError, match="2x2"):
+        parse(file)
+    assert load(file, config=RAW)["pmra"] == table["pmra"]
+
+
+def test_a_votable_never_fetches_its_rows_from_elsewhere(tmp_path):
+    file = write(tmp_path / "stars.vot", stars(4), "binary2")
+    file.write_bytes(file.read_bytes().replace(b"<STREAM", f'<STREAM href="file://{tmp_path}/rows"'.encode()))
+    with pytest.raises(InputError, match="another file"):
+        load(file)
+
+
+def test_fits_scaling_nulls_arrays_and_names_that_differ_by_case(tmp_path):
+    from astropy.io import fits
+
+    columns = [
+        fits.Column("b_rgeo", "J", null=-1, array=[1, -1]),
+        fits.Column("B_rgeo", "I", bzero=32768, array=np.array([0, 65535], np.uint16)),
+        fits.Column("ragged", "PE()", array=np.array([[1.0], [2.0, 3.0]], object)),
+        fits.Column("pair", "2E", array=[[1, 2], [3, 4]]),
+        fits.Column("seen", "L", array=[True, False]),
+    ]
+    image = fits.ImageHDU(np.ones((3, 5)))
+    fits.HDUList([fits.PrimaryHDU(), image, fits.BinTableHDU.from_columns(columns)]).writeto(tmp_path / "odd.fits")
+    expected = {"b_rgeo": [1, None], "B_rgeo": [0, 65535], "pair": [[1, 2], [3, 4]], "seen": [True, False]}
+    assert read_table(tmp_path / "odd.fits", Config()).to_pydict() == expected
+
+
+def test_a_blank_in_a_fits_ascii_table_is_missing(tmp_path):
+    from astropy.io import fits
+
+    columns = [
+        fits.Column("Source", "I19", array=[5932173855446728064, 7]),
+        fits.Column("RV", "F7.2", array=[1.5, 77.25]),
+    ]
+    fits.TableHDU.from_columns(columns).writeto(file := tmp_path / "vizier.fit")
+    file.write_bytes(file.read_bytes().replace(b"77.25", b"     "))
+    assert read_table(file, Config()).to_pydict() == {"Source": [5932173855446728064, 7], "RV": [1.5, None]}
+
+
+def test_parquet_of_any_layout_and_astropy_units(tmp_path):
+    from astropy.table import Table
+
+    table = stars(5, name=list("abcde"))
+    other = Table(
+        table.drop_columns("name").to_pydict() | {"radial_velocity": [1.0] * 5, "radial_velocity_error": [1.0] * 5}
+    )
+    other["parallax"].unit = "arcsec"
+    other.write(tmp_path / "astropy.parquet")
+    np.testing.assert_allclose(load(tmp_path / "astropy.parquet")["parallax_raw"], 1000 * table["parallax"].to_numpy())
+    encoded = table.set_column(table.schema.get_field_index("name"), "name", table["name"].dictionary_encode())
+    pq.write_table(encoded.append_column("curve", pa.array([[1.0]] * 5)), tmp_path / "arrow.parquet")
+    assert load(tmp_path / "arrow.parquet")["name"] == table["name"]
+
+
+CELL = st.sampled_from(
+    ["", "null", "1.5", "x" * 40, '"a,b"', '""', '"null"', '"a""b"', '5"', '"a\nb"', "é", '"a"b', "\r"]
+)
+
+
+@property_settings(max_examples=300)
+@given(st.lists(st.lists(CELL | st.sampled_from(["", "7", "null"]), min_size=3, max_size=4), min_size=1, max_size=6))
+def test_cutting_wide_text_agrees_with_the_parser_or_declines(rows):
+    import pyarrow.csv as pacsv
+
+    block = "".join(",".join(row) + "\n" for row in rows).encode()
+    if (cut := cut_columns(block, ",", 3, [2, 0])) is not None:
+        parsed = pacsv.read_csv(
+            pa.py_buffer(block),
+            pacsv.ReadOptions(column_names=list("abc")),
+            convert_options=pacsv.ConvertOptions(
+                column_types=dict.fromkeys("abc", pa.string()), null_values=["", "null"], strings_can_be_null=True
+            ),
+        )
+        assert [column.to_pylist() for column in cut] == [parsed["c"].to_pylist(), parsed["a"].to_pylist()]
+
+
+def test_two_stray_quotes_do_not_join_two_rows():
+    assert cut_columns(b'1,"a,b",3\n', ",", 3, [1])[0].to_pylist() == ["a,b"]
+    assert cut_columns(b'1,5",3,4",6\n', ",", 3, [2]) is None
+
+
+@pytest.mark.parametrize("format", ["shard.gz", "csv", "ecsv"])
+def test_few_columns_of_a_wide_file_equal_those_of_a_full_read(tmp_path, format, monkeypatch):
+    monkeypatch.setattr("straystars.catalogue.formats.text._BLOCK_BYTES", 5000)
+    filler = {f"filler_{number}": "a, b" if number % 9 else 1.25 for number in range(30)}
+    table = stars(200, **filler, in_qso_candidates=True)
+    (split,) = plan_splits([write(tmp_path / "wide", table, format)], Config())
+    chosen = ["source_id", "radial_velocity", "pmra", "in_qso_candidates", "filler_1"]
+    assert (
+        concatenate(read_split(split, Config(), chosen)).select(chosen).to_pydict() == table.select(chosen).to_pydict()
+    )

@@ -1,0 +1,64 @@
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from straystars.catalogue.load import conform
+from straystars.catalogue.read import read_split
+from straystars.catalogue.splits import plan_splits
+from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.config import Config
+from straystars.errors import InputError
+from tests.catalogue.samples import load, stars, write
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [
+        (pa.array([1], pa.int16()), [2**62 + 1], [1, 2**62 + 1]),
+        ([1], [2.5], [1.0, 2.5]),
+        ([2**62 + 1], [2.5], [str(2**62 + 1), "2.5"]),
+        ([1], ["a"], ["1", "a"]),
+        ([True], [None], [True, None]),
+    ],
+)
+def test_one_name_with_two_types_loses_nothing(first, second, joined):
+    table = concatenate([pa.table({"x": first}), pa.table({"y": [0], "x": second})])
+    assert table.to_pydict() == {"x": joined, "y": [None, 0]}
+
+
+def test_the_type_of_a_csv_column_is_settled_over_all_files(tmp_path):
+    write(tmp_path / "a.csv", stars(2, plate=["1.50", "2"]))
+    assert load(tmp_path)["plate"].to_pylist() == [1.5, 2]
+    write(tmp_path / "b.csv", stars(1, 1, plate="B7"))
+    assert load(tmp_path)["plate"].to_pylist() == ["1.50", "2", "B7"]
+
+
+def test_own_columns_come_along_without_the_rest_of_gaias(tmp_path):
+    (split,) = plan_splits([write(tmp_path / "a.csv", stars(2, Name="a", B=1.0, b=2.0, vbroad=3.0))], Config())
+    (batch,) = read_split(split, Config(), ["ra", "absent"], own_columns=True)
+    assert batch.schema.names == ["source_id", "release", "name", "ra", "B"]
+
+
+def test_columns_on_request_leave_the_files_own(tmp_path):
+    (split,) = plan_splits([write(tmp_path / "a.csv", stars(1, FE_H=-1.5, teff=5000.5))], Config(), needs=["mh"])
+    table = concatenate(read_split(split, Config(), ["mh", "teff_gspphot"], own_columns=True))
+    assert table.drop_columns(["source_id", "release"]).to_pylist() == [{"mh": -1.5, "FE_H": -1.5, "teff": 5000.5}]
+
+
+@given(st.permutations(range(5)))
+def test_the_fullest_repeat_is_kept_in_any_order(order):
+    table = pa.table(
+        {
+            "source_id": [1, 1, 1, 1, 2],
+            "release": ["dr3", "dr3", "dr3", "dr2", "dr3"],
+            "radial_velocity": [None, 6.0, 5.0, None, None],
+        }
+    )
+    kept = each_star_once(table.take(list(order))).sort_by([("source_id", "ascending"), ("release", "ascending")])
+    assert kept == table.take([3, 2, 4])
+
+
+def test_ids_that_went_through_floats_are_refused():
+    with pytest.raises(InputError, match="lost digits"):
+        conform(stars(2, source_id=[5932173855446728064.0, float("nan")]), Config())
