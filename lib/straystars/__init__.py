@@ -4,10 +4,7 @@
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from straystars.api import InputError, characterise, draws, read, score
+from typing import Any
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "characterise", "draws", "read", "score"]

@@ -36,10 +36,22 @@ class StarDraws:
         """An astropy table with the columns of `draws.parquet`."""
         return to_astropy(draws_table(self._draws))
 
-    def to_skycoord(self) -> Any:
-        """In ICRS. It carries our Sun, so its `.galactocentric` is our frame."""
+    @property
+    def frame(self) -> Any:
+        """The run's Galactocentric frame, as astropy's."""
         from astropy import units
-        from astropy.coordinates import CartesianDifferential, SkyCoord
+        from astropy.coordinates import CartesianDifferential, Galactocentric
+
+        return Galactocentric(
+            galcen_distance=self.sun.distance_kpc * units.kpc,
+            z_sun=self.sun.height_kpc * units.kpc,
+            galcen_v_sun=CartesianDifferential(self.sun.velocity_kms * units.km / units.s),
+        )
+
+    def to_skycoord(self) -> Any:
+        """In ICRS. Transform it to `frame`, since astropy's `.galactocentric` has its own Sun."""
+        from astropy import units
+        from astropy.coordinates import SkyCoord
 
         draws, star, kms = self._draws, self._draws.star, units.km / units.s
         measured = {} if star.radial_velocity is None else {"radial_velocity": draws.radial_velocity * kms}
@@ -50,9 +62,6 @@ class StarDraws:
             pm_ra_cosdec=draws.pmra * units.mas / units.yr,
             pm_dec=draws.pmdec * units.mas / units.yr,
             **measured,
-            galcen_distance=self.sun.distance_kpc * units.kpc,
-            z_sun=self.sun.height_kpc * units.kpc,
-            galcen_v_sun=CartesianDifferential(self.sun.velocity_kms * kms),
         )
 
     def to_orbit(self, ro: float | None = None, vo: float = _GALPY_VO_KMS) -> Any:

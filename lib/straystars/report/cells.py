@@ -1,6 +1,6 @@
 """The values in a page's tables, and the same tables as LaTeX."""
 
-import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +9,18 @@ from straystars.report.words import MISSING, decimals_for, figures, fixed, is_kn
 
 Row = Mapping[str, Any]
 
-_LATEX = {
+_GREEK = {  # of star names; omicron has no command, and Unicode spells "lamda"
+    letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_LATEX = str.maketrans({
+    **_GREEK,
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[*"},  # after \\, these would be read as its options
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
-    "<": "$<$", ">": "$>$", "≥": r"$\geq$", "±": r"$\pm$", "²": "$^2$", "χ": r"$\chi$", MISSING: "--",
-    "\N{MINUS SIGN}": "$-$",
-}  # fmt: skip
+    "<": "$<$", ">": "$>$", "≥": r"$\geq$", "±": r"$\pm$", "²": "$^2$", MISSING: "--",
+    "\N{MINUS SIGN}": "$-$", "\xa0": "~", "\N{GREEK SMALL LETTER OMICRON}": "o",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Table:
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"(?s).", lambda match: _LATEX.get(match[0], match[0]), text)
+    return text.translate(_LATEX)
 
 
 def text_cell(text: str | None) -> Cell:
@@ -113,7 +118,7 @@ def error_cell(row: Row, name: str) -> Cell:
     if value is None or error is None or not (is_known(value) and is_known(error) and error > 0):
         return number_cell(value)
     decimals = min(decimals_for(error, 2), 6)
-    return Cell(f"{_signed(fixed(value, decimals))} ± {fixed(error, decimals)}", value)
+    return Cell(f"{_signed(fixed(value, decimals))}\xa0±\xa0{fixed(error, decimals)}", value)
 
 
 def _signed(number: str) -> str:

@@ -5,17 +5,17 @@ from typing import Any
 from straystars.report.page import Funnel, Stage
 
 FATES = {  # the rows that a step leaves, and why it drops the others
-    "unusable": ("Usable", "lack a position, parallax, proper motion or error, or hold an impossible one"),
-    "no_model": ("Scored", "lack a column that every model needs"),
-    "sample_cuts": ("Within the model's sample", "fail its cuts in parallax error, magnitude or colour"),
-    "gate": ("Past the gate", "are plainly ordinary after the model's first trees"),
-    "threshold": ("Above the threshold", "score too low in the full model"),
-    "network_output": ("Chosen by the network", "have an output below network.boundary"),
-    "parallax_error": ("With a usable parallax", "have a relative error above network.relative_parallax_error"),
-    "network_draws": ("Chosen despite their errors", "fall below network.confidence over draws of the astrometry"),
-    "known_system": ("Field stars", "are quasars, or members of a cluster or a satellite galaxy"),
-    "repeat": ("Each star once", "repeat another row's star"),
-    "cap": ("Within the cap", "score below the best scan.shortlist_size"),
+    "unusable": ("Usable", "a missing or impossible position, parallax, proper motion or error"),
+    "no_model": ("Scored", "no value in a column that every model needs"),
+    "sample_cuts": ("Within the model's sample", "outside its cuts in parallax error, magnitude or colour"),
+    "gate": ("Past the gate", "plainly ordinary after the model's first trees"),
+    "threshold": ("Above the threshold", "too low a score in the full model"),
+    "network_output": ("Chosen by the network", "an output below network.boundary"),
+    "parallax_error": ("With a usable parallax", "a relative error above network.relative_parallax_error"),
+    "network_draws": ("Chosen despite their errors", "below network.confidence over draws of the astrometry"),
+    "known_system": ("Field stars", "a quasar, or a member of a cluster or satellite galaxy"),
+    "repeat": ("Each star once", "a repeat of another row's star"),
+    "cap": ("Within the cap", "not among the best scan.shortlist_size"),
 }
 
 
@@ -26,7 +26,7 @@ def funnels(counts: dict[str, Any]) -> list[Funnel]:
         stages = [Stage("Rows read", counts["input_rows"])]
         for fate, rows in counts[key]["dropped"].items():
             if rows:
-                kept, why = FATES.get(fate, (f"Past {fate}", "are dropped"))
-                stages.append(Stage(kept, stages[-1].left - rows, f"Less {rows:,} that {why}"))
+                kept, why = FATES.get(fate, (f"Past {fate}", fate))
+                stages.append(Stage(kept, stages[-1].left - rows, f"{rows:,} dropped: {why}"))
         found.append(Funnel(title, [*stages, Stage(last, counts[key]["kept"])]))
     return found

@@ -4,11 +4,14 @@ import importlib
 
 from straystars.catalogue.flags import REASONS
 
-_DECLARING = ("catalogue.match_identify", "catalogue.match_merge", "infer.flags", "followup.columns")
+DECLARING = (
+    "catalogue.flags", "catalogue.match_identify", "catalogue.match_merge", "catalogue.match_quality", "infer.flags",
+    "infer.runaways.lists", "infer.runaways.sample", "followup.columns",
+)  # fmt: skip
 
 
 def reason_of(flag: str) -> str:
     if flag not in REASONS:
-        for module in _DECLARING:
+        for module in DECLARING:
             importlib.import_module(f"straystars.{module}")
     return REASONS.get(flag, "The input carried this flag.")

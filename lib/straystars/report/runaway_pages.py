@@ -46,6 +46,13 @@ _CAPTIONS = {
 }
 _PARAMETERS = {  # title, unit and scale
     "runaway_fraction": ("Runaway fraction", "%", 100),
+    "disc_fraction": ("Disc fraction", "%", 100),
+    "length_kpc": ("Scale length of the distances", "kpc", 1),
+    "circular_speed_kms": ("Circular speed", "km/s", 1),
+    "sun_radius_kpc": ("The Sun's radius from the centre", "kpc", 1),
+    **{f"sun_{axis}_kms": (f"The Sun's peculiar {axis.upper()}", "km/s", 1) for axis in "uvw"},
+    "kick_mu": ("Mean of ln(kick / km/s)", "", 1),
+    "kick_sigma": ("Deviation of ln(kick / km/s)", "", 1),
     "outlier_fraction": ("Outlier fraction", "%", 100),
     "sigma_r_kms": ("Radial dispersion", "km/s", 1),
     "sigma_phi_kms": ("Azimuthal dispersion", "km/s", 1),
@@ -65,8 +72,8 @@ def runaways_chapter(population: Stored, stars: pa.Table, figures: Mapping[str, 
         if population["kick_law"]["name"] == "none":
             headline = f"Fitted {fitted} as disc stars and outliers alone, with no runaways."
         details = [
-            f"Stars more likely than not to be runaways: {(floats(stars, 'p_runaway') > 0.5).sum():,}. "
-            f"{catalogue['with_radial_velocity']:,} of the {fitted} have a radial velocity, and "
+            f"Of these, {(floats(stars, 'p_runaway') > 0.5).sum():,} are more likely than not to be runaways, "
+            f"{catalogue['with_radial_velocity']:,} have a radial velocity, and "
             f"{catalogue['errors_inflated']:,} had their errors inflated for a high RUWE."
         ]
         sections.append(Section("The population", tables=[_parameter_table(population)], plots=_plots(figures)))

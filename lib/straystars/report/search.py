@@ -1,6 +1,7 @@
 """The page of a search: of `run`, or of `scan` or `characterise` alone."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +23,8 @@ SHORTLIST_INPUTS = (
     "radial_velocity_error",
 )  # fmt: skip
 
-_FINDS = {
-    "hvs": ("hypervelocity star", None),
-    "hvs_candidate": ("hypervelocity candidate", None),
+_SOUGHT = {"hvs": ("hypervelocity star", None), "hvs_candidate": ("hypervelocity candidate", None)}
+_OTHERS = {
     "unbound_other": ("unbound star of another origin", "unbound stars of another origin"),
     "bound_hvs": ("bound star traced to the centre", "bound stars traced to the centre"),
     "fast_bound": ("fast bound star", None),
@@ -98,15 +98,24 @@ def _tidied(stars: pa.Table) -> pa.Table:
 
 
 def _headline(verdicts: Counter[str], searched: str) -> str:
-    found = [counted(verdicts[verdict], *names) for verdict, names in _FINDS.items() if verdicts[verdict]]
-    if verdicts["hvs"] or verdicts["hvs_candidate"]:
-        return f"Found {listed(found)} among {searched}."
-    return f"Found no hypervelocity star among {searched}" + (f", but {listed(found)}." if found else ".")
+    if found := _found(verdicts, _SOUGHT):
+        return f"Found {found} among {searched}."
+    others = _found(verdicts, _OTHERS)
+    return f"Found no hypervelocity star among {searched}{f', but {others}' * bool(others)}."
+
+
+def _found(verdicts: Counter[str], kinds: Mapping[str, tuple[str, str | None]]) -> str:
+    found = [counted(verdicts[verdict], *names) for verdict, names in kinds.items() if verdicts[verdict]]
+    return listed(found) if found else ""
 
 
 def _details(stars: pa.Table, verdicts: Counter[str], scanned: Scanned | None, judged: Judged | None) -> list[str]:
     details, counts = [], []
-    if judged and len(stars) and ((best := stars.slice(0, 1).to_pylist()[0])["verdict"] in _FINDS or len(stars) == 1):
+    if (
+        judged
+        and len(stars)
+        and ((best := stars.slice(0, 1).to_pylist()[0])["verdict"] in _SOUGHT | _OTHERS or len(stars) == 1)
+    ):
         name = f" ({shortened(best['name'])})" if best.get("name") else ""
         opening = "The star is" if len(stars) == 1 else "The leading star is"
         details.append(f"{opening} {designation(best)}{name}. {typeset(best['verdict_reason'])}")
@@ -115,11 +124,13 @@ def _details(stars: pa.Table, verdicts: Counter[str], scanned: Scanned | None, j
         counts.append(f"The scan {shortlisted}classed {scanned.funnel['halo']['kept']:,} as halo stars.")
         if capped := scanned.funnel["shortlist"]["dropped"]["cap"]:
             counts.append(f"The shortlist was full: {capped:,} more passed the threshold.")
+    if _found(verdicts, _SOUGHT) and (others := _found(verdicts, _OTHERS)):
+        counts.append(f"Also found: {others}.")
     if verdicts["uncertain"] and len(stars) > 1:
         counts.append(f"The measurements leave {counted(verdicts['uncertain'], 'star')} uncertain.")
     if not judged:
         counts.append("No star has a verdict until the characterise job has been run.")
-    elif scanned and not (verdicts["hvs"] or verdicts["hvs_candidate"]):
+    elif scanned and not _found(verdicts, _SOUGHT):
         counts.append("Finding none is a result: the completeness job measures how many would have been found.")
     return [*details, " ".join(counts)] if counts else details
 

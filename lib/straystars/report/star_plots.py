@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _CROSSINGS, _ORBITS = 512, 16
 _DOTS = 200
-_SHORTEST_PATH_MYR = 3.0
+_SHORTEST_PATH_MYR, _USUAL_PATH_MYR = 3.0, 50.0
 
 
 def star_plot(posterior: StarPosterior, row: Row) -> Plot:
@@ -74,9 +74,9 @@ def _crossings(axes: "Axes", posterior: StarPosterior) -> str:
 
 
 def _orbits(above: "Axes", side: "Axes", posterior: StarPosterior, row: Row) -> str:
-    time_myr = row["flight_time_myr"] if is_known(row["flight_time_myr"]) else min(100, row["traceback_myr"])
+    time_myr = max(filter(is_known, (row["flight_time_myr"], row["cross_time_myr"])), default=_USUAL_PATH_MYR)
     time_myr = min(max(1.15 * time_myr, _SHORTEST_PATH_MYR), row["traceback_myr"])
-    paths = posterior.paths(_ORBITS, time_myr, 120).position_kpc
+    paths = posterior.paths(_ORBITS, time_myr, 200).position_kpc
     for axes, title, up in ((above, "Orbits from above", 1), (side, "Orbits from the side", 2)):
         plane = paths[..., [0, up]]
         axes.plot(*plane.T, color=BLUE, linewidth=0.7, alpha=0.6)

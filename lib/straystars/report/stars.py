@@ -168,7 +168,7 @@ def _verdict(row: Row) -> Cell:
 ID_HEADING = Heading("Source id", lambda row: Cell(str(row["source_id"]), row["source_id"]), is_number=False)
 NAME_HEADING = Heading("Name", lambda row: text_cell(row["name"]), is_number=False)
 FLAGS_HEADING = Heading(
-    "Flags", lambda row: Cell("", row.get("flags") or None, aside=", ".join(flags_of(row))), is_number=False
+    "Flags", lambda row: Cell("", row.get("flags") or None, aside=", ".join(flags_of(row))[:200]), is_number=False
 )
 
 _RESULTS: Sequence[Heading] = (

@@ -10,15 +10,16 @@ from straystars.report.words import is_known, listed
 _SHOWN = (
     "ra", "dec", *RAW_COLUMNS, "spec_distance_pc", "spec_radial_velocity", "phot_g_mean_mag", "bp_rp", "ruwe",
 )  # fmt: skip
-_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "±": "+-", "≥": ">=", "χ": "chi", "²": "2"})
+_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "±": "+-", "≥": ">=", "χ": "chi", "²": "2", "\xa0": " "})
 
 
 def measurement_lines(row: Row, config: Config) -> list[str]:
     """The values that were used, each with the one that the input gave if a correction changed it."""
     lines = [data_methods([row["release"]], config, {})]
     for name in _SHOWN:
-        if is_known(value := row.get(name)):
-            raw = row.get(RAW_COLUMNS[name].name) if name in RAW_COLUMNS else None
+        if is_known(row.get(name)):
+            value = row[name]
+            raw = row.get(RAW_COLUMNS[name].name, value) if name in RAW_COLUMNS else value
             change = f"corrected by {value - raw:+.3g}, from {raw:.6g}" if is_known(raw) and raw != value else ""
             stated = f"{value:.{9 if name in ('ra', 'dec') else 6}g} {KNOWN_COLUMNS[name].unit.replace(' ', '')}"
             lines.append(f"  {name:<23}{stated:<20}{change}".rstrip())
@@ -29,7 +30,7 @@ def unusable_line(row: Row) -> str:
     distance = "spec_distance_pc" if is_known(row.get("spec_distance_pc")) else "parallax"
     measured = [name + ending for name in (distance, "pmra", "pmdec") for ending in ("", "_error")]
     if missing := [name for name in ("ra", "dec", *measured) if not is_known(row.get(name))]:
-        return f"Dropped as unusable: it has no {listed(missing)}."
+        return f"Dropped as unusable: it has no {listed(missing, 'or')}."
     errors = [name for name in (*measured, *RAW_COLUMNS) if name.endswith("_error") and is_known(row.get(name))]
     if impossible := [f"{name} is {row[name]:g}" for name in dict.fromkeys(errors) if row[name] <= 0]:
         return f"Dropped as unusable: {listed(impossible)}."

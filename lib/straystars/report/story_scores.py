@@ -56,7 +56,7 @@ def _boosted_lines(model: Boosted, stars: Stars, fate: str, config: Config) -> l
         if (early := float(model.forest.margins(features, trees)[0])) < floor:
             return [
                 f"Dropped at the gate of {model.name}: after {trees} of {len(model.forest)} trees its log-odds were "
-                f"{early + offset:.2f}, which is {floor - early:.2f} short of the {floor + offset:.2f} needed to go on.",
+                f"{early + offset:.2f}, which is {floor - early:.2f} short of the {floor + offset:.2f} needed.",
                 f"All the trees would have given {standing}",
             ]
     return [f"{'Passed' if fate == SELECTED else 'Dropped at'} the threshold of {model.name}, with {standing}"]

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from straystars.classify.metrics import purity
 from straystars.config import Config
 from straystars.report.cells import Heading, Table, number_cell, text_cell
 from straystars.report.halo import halo_figures, importance_figure
 from straystars.report.page import Chapter, Methods, Plot, Section
 from straystars.report.style import BLUE, VERMILION, new_figure, plain_log_axis
-from straystars.report.words import counted, figures, listed
+from straystars.report.words import counted, figures
 
 Metrics = Mapping[str, Any]
 
+_LEADING_FEATURES = 10
 _PAPERS = {
     "default": {
         "Marchetti+2017": "searching for hypervelocity stars with a classifier",
@@ -33,18 +35,15 @@ def training_chapter(metrics: Metrics, outcomes: pa.Table | None, config: Config
     sections = [Section("Every model", tables=[Table.of(_HEADINGS, rows, _NOTE)])]
     for name, found in models.items():
         if found["target"] == "halo":
-            drawn = halo_figures(name, found, outcomes).items()
+            drawn = halo_figures(name, _with_leading_features(found), outcomes).items()
             plots = [Plot(f"{name}_{title.split()[-1].lower()}", title, figure) for title, figure in drawn]
             sections.append(Section(name, plots=sorted(plots, key=lambda plot: not plot.is_wide)))
         else:
             sections.append(_fast_section(name, found))
     first = {found["target"]: name for name, found in reversed(models.items())}
     results = [f"{name} {_result(models[name])}" for name in models if name in first.values()]
-    details = [
-        "These figures hold for stars like those in the training catalogue. If that is a mock, check the models on "
-        "real stars too, as the completeness job does."
-    ]
-    headline = f"Trained {counted(len(models), 'classifier')}: {listed(results)}."
+    details = ["These figures hold for stars like those in the training catalogue. Real stars differ from a mock."]
+    headline = f"Trained {counted(len(models), 'classifier')}: {'; '.join(results)}."
     return Chapter("Training", headline, details, sections, _methods(metrics, config))
 
 
@@ -52,33 +51,51 @@ def _result(found: Metrics) -> str:
     if found["target"] == "halo":
         return f"finds {found['recall']:.0%} of halo stars at {found['precision']:.0%} precision"
     cost = f"{found['false_positives_per_million']:,.0f} false positives per million"
+    if not found["false_positives"]:
+        return f"finds {found['recall']:.0%} of ejected stars, and none of {found['true_negatives']:,.0f} others"
     return f"finds {found['recall']:.0%} of ejected stars at {cost}"
 
 
 def _fast_section(name: str, found: Metrics) -> Section:
-    purity = (
-        f"If {found['real_per_million']:g} in a million stars is really hypervelocity, then "
-        f"{figures(100 * found['purity'], 2)}% of those that this model selects are. That rests on "
-        f"{counted(found['false_positives'], 'false positive')} among the test stars."
-    )
     plots = [_curve_plot(name, found)] if "curve" in found else []
     if "importance" in found:
-        plots.append(Plot(f"{name}_importance", "Feature importance", importance_figure(dict(found))))
+        plots.append(Plot(f"{name}_importance", "Feature importance", importance_figure(_with_leading_features(found))))
     if "swarm_mcc" in found:
-        axes = new_figure(5.3, 3.4).subplots(subplot_kw={"xlabel": "step", "ylabel": "best validation MCC"})
+        figure = new_figure(5.3, 3.4)
+        axes = figure.subplots(subplot_kw={"xlabel": "step", "ylabel": "best validation MCC"})
         axes.plot(found["swarm_mcc"], "o-")
-        plots.append(Plot(f"{name}_swarm", "The particle swarm", axes.figure))  # type: ignore[arg-type]
-    return Section(name, [purity], tables=[_funnel_table(found["funnel"])] if "funnel" in found else [], plots=plots)
+        plots.append(Plot(f"{name}_swarm", "The particle swarm", figure))
+    return Section(
+        name, [_purity(found)], tables=[_funnel_table(found["funnel"])] if "funnel" in found else [], plots=plots
+    )
+
+
+def _purity(found: Metrics) -> str:
+    """No false positive is no proof of a rate of zero: fewer than 3 are then expected, at 95% confidence."""
+    rarity, others = found["real_per_million"], found["false_positives"] + found["true_negatives"]
+    supposing = f"If hypervelocity stars are {rarity:g} in a million, they are"
+    basis = f"{counted(found['false_positives'], 'false positive')} among {others:,.0f} ordinary test stars"
+    if found["false_positives"]:
+        return f"{supposing} {figures(100 * found['purity'], 2)}% of this model's selection. That rests on {basis}."
+    least = purity(found["recall"], 3e6 / others, rarity)
+    return f"{supposing} at least {figures(100 * least, 2)}% of this model's selection. That rests on {basis}."
+
+
+def _with_leading_features(found: Metrics) -> dict[str, Any]:
+    """A long tail of features is shown as one bar."""
+    ranked = sorted(found["importance"].items(), key=lambda item: -item[1])
+    if len(ranked) <= 2 * _LEADING_FEATURES:
+        return dict(found)
+    tail = dict(ranked[_LEADING_FEATURES:])
+    return {**found, "importance": dict(ranked[:_LEADING_FEATURES]) | {f"{len(tail)} others": sum(tail.values())}}
 
 
 def _curve_plot(name: str, found: Metrics) -> Plot:
     figure = new_figure(5.3, 3.8)
     axes = figure.subplots()
     least = 1e6 / (found["false_positives"] + found["true_negatives"])  # one false positive
-    rates, recalls = (
-        np.array([point[key] for point in [*found["curve"], found]])
-        for key in ("false_positives_per_million", "recall")
-    )
+    points = [*found["curve"], found]
+    rates, recalls = np.array([[point["false_positives_per_million"], point["recall"]] for point in points]).T
     is_limit, rates = rates == 0, np.maximum(rates, least)
     axes.plot(rates[:-1], recalls[:-1], color=BLUE)
     axes.plot(rates[is_limit], recalls[is_limit], "<", rates[~is_limit], recalls[~is_limit], "o", color=BLUE)
@@ -103,7 +120,7 @@ def _methods(metrics: Metrics, config: Config) -> Methods:
     how = {
         "default": "The models are boosted trees on physical features, fitted with XGBoost on Spark.",
         "marchetti2017": "The model is the neural network of Marchetti+2017, on the five astrometric parameters.",
-        "veljanoski2019": f"The models are the boosted trees of Veljanoski+2019, with labels from {config.halo.labels}, "
+        "veljanoski2019": f"The models are the boosted trees of Veljanoski+2019, labelled by {config.halo.labels} and "
         f"tuned in {counted(config.halo.trials, 'trial')} of {config.halo.folds}-fold cross-validation.",
     }
     split = (

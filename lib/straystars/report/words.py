@@ -12,14 +12,14 @@ def is_known(value: float | None) -> bool:
 
 
 def counted(count: float, one: str, many: str | None = None) -> str:
-    """ "1 star", "2,000 stars"."""
+    """Such as "1 star" and "2,000 stars"."""
     return f"{count:,.0f} {one if count == 1 else many or f'{one}s'}"
 
 
-def listed(words: Iterable[str]) -> str:
-    """ "a", "a and b", "a, b and c"."""
+def listed(words: Iterable[str], joint: str = "and") -> str:
+    """Such as "a, b and c"."""
     *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def fixed(value: float | None, decimals: int = 0) -> str:
@@ -47,7 +47,7 @@ def probability(value: float | None) -> str:
 
 def typeset(sentence: str) -> str:
     """A sentence that was written for a terminal, with the proper signs."""
-    return sentence.replace("chi2", "χ²").replace("+-", "±")
+    return sentence.replace("chi2 = ", "χ²\xa0=\xa0").replace(" +- ", "\xa0±\xa0")
 
 
 def shortened(text: str) -> str:

@@ -15,7 +15,9 @@ from straystars.report.search import SHORTLIST_INPUTS, Judged, Scanned, search_c
 from straystars.report.style import plot_style
 from straystars.report.words import shortened
 from straystars.sources import source_hash
+from straystars.stages.characterise import CANDIDATES
 from straystars.stages.finished import Finished, search_steps, stored_config
+from straystars.stages.scan import SHORTLIST
 from straystars.stages.settings import as_toml
 from straystars.storage import locate
 from straystars.store.manifest import MANIFEST, finished_steps
@@ -63,18 +65,18 @@ def _add_page(output: Output, steps: Mapping[str, Finished], config: Config, aft
 
 
 def _chapters(steps: Mapping[str, Finished], config: Config) -> Iterator[Chapter]:
+    """Verdicts lead the page, and a scan without them ends it."""
     scan, characterise = search_steps(steps)
-    if scan or characterise:
-        scanned = _scanned(scan, config) if scan else None
-        judged = None
-        if characterise:
-            judged = Judged(characterise.table("candidates.parquet"), stored_config(characterise.step.config, config))
-        chapter = search_chapter(scanned, judged, config.report)
-        yield _with_provenance(chapter, [step for step in (scan, characterise) if step], config)
+    if characterise:
+        judged = Judged(characterise.table(CANDIDATES), stored_config(characterise.step.config, config))
+        chapter = search_chapter(_scanned(scan, config) if scan else None, judged, config.report)
+        yield _with_provenance(chapter, [scan, characterise] if scan else [characterise], config)
     for name in REPORTED[2:]:
         if finished := steps.get(name):
             chapter = _other_chapter(name, finished, stored_config(finished.step.config, config))
             yield _with_provenance(chapter, [finished], config)
+    if scan and not characterise:
+        yield _with_provenance(search_chapter(_scanned(scan, config), None, config.report), [scan], config)
 
 
 def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
@@ -102,7 +104,7 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
 
 def _scanned(scan: Finished, config: Config) -> Scanned:
     """Stars are dealt to the halo's files by a hash of their id, so the first file is a fair sample."""
-    shortlist = scan.table(scan.files_under("shortlist")[0], SHORTLIST_INPUTS)
+    shortlist = scan.table(SHORTLIST, SHORTLIST_INPUTS)
     halo = scan.table(scan.files_under("halo")[0], SIMPLE_INPUTS)
     return Scanned(scan.step.summary, shortlist, halo, stored_config(scan.step.config, config))
 

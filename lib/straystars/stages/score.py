@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,7 +32,8 @@ def scores_of(stars: pa.Table, stored: StoredModels, config: Config) -> pa.Table
         scores = rows.select([])
         for target, selection in select(rows, usable(rows), models, ungated).items():
             probability, model = SCORE_COLUMNS[target]
-            values = {probability.name: selection.probability, model.name: selection.names_of_models(slice(None))}
+            names = selection.names_of_models(np.arange(len(rows)))
+            values = {probability.name: selection.probability, model.name: names}
             scores = with_columns(scores, SCORE_COLUMNS[target], values)
         scored.append(scores)
     return pa.Table.from_batches(scored, _SCORES)

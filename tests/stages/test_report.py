@@ -1,0 +1,114 @@
+import html
+import json
+import re
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.be_stars import be_stars
+from tests.searches import PLEIAD, S5_HVS1, finished, four_stars
+
+
+def words(directory):
+    """The page's text, without its markup."""
+    body = re.sub(r"<(style|script)>.*?</\1>", "", (directory / "report.html").read_text("utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    return finished(
+        "run", tmp_path_factory.mktemp("search"), "--set", "sun.distance_kpc=8.2", "--set", "report.cards=1"
+    )
+
+
+@pytest.fixture
+def copy(searched, tmp_path):
+    return shutil.copytree(searched, tmp_path / "out")
+
+
+def test_a_run_leads_with_what_it_found_and_accounts_for_every_row(searched):
+    text = words(searched)
+    assert "Found 1 hypervelocity candidate among 4 rows. The leading star is Gaia DR2 6513109241989477504" in text
+    assert re.search(r"Rows read 4 Usable 1 dropped: .*? 3 .*? Shortlisted 2", text)
+    assert "a parallax zero point of -0.029 mas (Lindegren+2018)" in text
+    assert f"1 & {S5_HVS1} & S5-HVS1 &" in (searched / "candidates.tex").read_text("utf-8")
+    assert str(searched.parent) not in text
+
+
+def test_reporting_again_keeps_the_settings_that_made_the_results(straystars, copy):
+    assert straystars("report", copy, "--set", "report.pdf=true", "--set", "report.cards=1").status == 0
+    assert "The Sun is 8.2 kpc from the Galactic centre" in words(copy)
+    assert "sun.distance_kpc = 8.2" in words(copy)
+    assert json.loads((copy / "manifest.json").read_text())["config"]["sun"]["distance_kpc"] == 8.2
+    pdfs = {file.stem: file.read_bytes()[:5] for file in (copy / "figures").iterdir()}
+    assert pdfs == dict.fromkeys(["sky", "speed_radius", "toomre", "colour_magnitude", f"star_dr2_{S5_HVS1}"], b"%PDF-")
+
+
+def test_a_page_elsewhere_is_the_same_and_leaves_the_directory_alone(straystars, copy, tmp_path):
+    before = (copy / "manifest.json").read_bytes()
+    assert straystars("report", copy, "-o", tmp_path / "page", "--set", "report.cards=1").status == 0
+    assert (tmp_path / "page" / "report.html").read_bytes() == (copy / "report.html").read_bytes()
+    assert (copy / "manifest.json").read_bytes() == before
+
+
+def test_new_verdicts_remove_the_page_and_other_stars_lose_the_funnel(straystars, copy):
+    finished("characterise", copy.parent, stars=four_stars().slice(2, 1))
+    assert not (copy / "report.html").exists()
+    assert straystars("report", copy).out.startswith("Found no hypervelocity star among 1 star.")
+    assert f"Gaia DR2 {PLEIAD}" in words(copy)
+    assert "funnel" not in words(copy)
+
+
+def test_a_scan_alone_gives_no_verdict_and_an_empty_run_is_a_result(straystars, tmp_path):
+    scanned = finished("scan", tmp_path / "scan")
+    assert straystars("report", scanned).out.startswith("Shortlisted 2 stars from 4 rows.")
+    assert str(S5_HVS1) in (scanned / "shortlist.tex").read_text("utf-8")
+    assert "hvs_candidate" not in words(scanned)
+    empty = finished("run", tmp_path / "empty", stars=four_stars().slice(2))
+    assert "Found no hypervelocity star among 2 rows." in words(empty)
+
+
+def test_a_directory_with_nothing_to_report_is_refused(straystars, copy, tmp_path):
+    straystars("settings", "-o", tmp_path / "settings")
+    (copy / "candidates.parquet").write_bytes(b"cut short")
+    for directory, cause in (
+        (tmp_path / "none", "manifest"),
+        (tmp_path / "settings", "nothing"),
+        (copy, "has changed"),
+    ):
+        ended = straystars("report", directory)
+        assert (ended.status, ended.err.count("\n")) == (2, 1)
+        assert cause in ended.err
+    assert not (tmp_path / "none").exists()
+
+
+def test_the_pages_of_training_and_completeness_state_their_results(straystars, tmp_path):
+    mock = ("--set", "simulate.rows=20000", "--set", "simulate.hvs_share=0.05")
+    assert straystars("simulate", "-o", tmp_path, *mock).status == 0
+    network = ("--set", "train.method=marchetti2017", "--set", "network.epochs=1", "--set", "network.draws=10")
+    for name, method in (("trees", ("--set", "train.trees=5", "--set", "train.targets=[hvs]")), ("network", network)):
+        assert straystars("train", tmp_path / "catalogue", "-o", tmp_path / name, *method).status == 0
+        assert straystars("report", tmp_path / name).status == 0
+        for model, metrics in json.loads((tmp_path / name / "metrics.json").read_text())["models"].items():
+            assert re.search(rf"{model} [\d,]+ [\d,]+ {metrics['recall']:.3f} ", words(tmp_path / name))
+        assert "they are 100%" not in words(tmp_path / name)  # so few stars cannot show that
+
+    found = tmp_path / "found"
+    assert (
+        straystars("completeness", tmp_path / "catalogue", "-o", found, "--set", "completeness.stars=1000").status == 0
+    )
+    share = json.loads((found / "completeness.json").read_text())["recovered"]["unbound"]["fraction"]
+    assert straystars("report", found).out.startswith(f"The scan would find {share:.0%} of")
+
+
+def test_the_page_of_runaways_states_the_fraction(straystars, tmp_path):
+    pq.write_table(be_stars(60)[0], tmp_path / "be.parquet")
+    loose = ("--set", "runaways.draws=100", "--set", "runaways.max_rhat=2", "--set", "runaways.min_effective_draws=1")
+    ended = straystars("runaways", tmp_path / "be.parquet", "-o", tmp_path / "out", *loose)
+    if "CmdStan is not installed" in ended.err:
+        pytest.skip("CmdStan is not installed")
+    fraction = json.loads((tmp_path / "out" / "population.json").read_text())["runaway_fraction"]
+    assert straystars("report", tmp_path / "out").out.startswith(f"Runaways are {fraction['median']:.1%} (")
+    assert (tmp_path / "out" / "runaways.tex").read_text("utf-8").count("\\\\\n") == 2 + 60
