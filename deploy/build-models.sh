@@ -16,7 +16,7 @@ mock deep 1 12000000 hvs_share=0.01
 mock middle 2 3000000 hvs_share=0.02 faint_limit_mag=17.5
 mock bright 3 3000000 hvs_share=0.02 faint_limit_mag=14
 mock nearby 4 2000000 hvs_share=0 runaway_share=0 faint_limit_mag=18 max_distance_kpc=0.4
-mock ejected 8 300000 hvs_share=1 runaway_share=0 max_distance_kpc=13
+mock ejected 8 400000 hvs_share=1 runaway_share=0 max_distance_kpc=13
 mock tgas 5 400000 hvs_share=0.02 faint_limit_mag=12 errors=tgas
 mock dr2 6 600000 hvs_share=0.02 errors=dr2
 mock dr4 7 1000000 hvs_share=0.02 errors=dr4

@@ -37,7 +37,9 @@ _COLOUR = ("phot_g_mean_mag", "bp_rp")
 _SPECTRUM = ("radial_velocity",)
 _FAST_KMS = 450.0
 _REDIRECTED_SHARE = 0.1
-_SKY_WEIGHT_LIMITS = 0.03, 1.0
+_HEAVIEST_SKY_WEIGHT = 20  # times the typical one
+_LIGHTEST_WEIGHT = 0.02
+_REACH_KPC = 10.0
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,12 @@ def hvs_label(rows: pa.RecordBatch) -> np.ndarray:
 def sky_weight(typical: float, rows: pa.RecordBatch) -> np.ndarray:
     """Lean ejected stars, which mocks spread evenly in log distance, towards the faint, far ones that the sky holds.
 
-    The limits keep the rare near stars learnt, and a few heavy ones from ruling the fit.
+    The limits keep the rare near stars learnt, and a few heavy ones from ruling the fit. Stars too far for Gaia to
+    confirm count for less, or they would use up the false positives that the shortlist allows.
     """
-    relative = np.nan_to_num(floats(rows, "true_weight") / typical, nan=1.0)
-    return np.where(is_among(rows, "hvs", "runaway"), np.clip(relative / 10, *_SKY_WEIGHT_LIMITS), 1.0)
+    in_sky = np.minimum(floats(rows, "true_weight") / (_HEAVIEST_SKY_WEIGHT * typical), 1)
+    in_reach = np.minimum(_REACH_KPC / floats(rows, "true_distance_kpc"), 1) ** 3
+    return np.where(is_among(rows, "hvs", "runaway"), np.fmax(in_sky * in_reach, _LIGHTEST_WEIGHT), 1.0)
 
 
 def halo_label(rows: pa.RecordBatch) -> np.ndarray:
