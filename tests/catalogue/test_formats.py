@@ -195,6 +195,7 @@ def test_two_stray_quotes_do_not_join_two_rows():
 @pytest.mark.parametrize("format", ["shard.gz", "csv", "ecsv"])
 def test_few_columns_of_a_wide_file_equal_those_of_a_full_read(tmp_path, format, monkeypatch):
     monkeypatch.setattr("straystars.catalogue.formats.text._BLOCK_BYTES", 5000)
+    monkeypatch.setattr("straystars.catalogue.formats.text._SMALL_BYTES", 1000)
     filler = {f"filler_{number}": "a, b" if number % 9 else 1.25 for number in range(30)}
     table = stars(200, **filler, in_qso_candidates=True)
     (split,) = plan_splits([write(tmp_path / "wide", table, format)], Config())
@@ -202,3 +203,8 @@ def test_few_columns_of_a_wide_file_equal_those_of_a_full_read(tmp_path, format,
     assert (
         concatenate(read_split(split, Config(), chosen)).select(chosen).to_pydict() == table.select(chosen).to_pydict()
     )
+
+
+def test_a_block_does_not_end_inside_a_cell_of_several_lines(tmp_path):
+    table = stars(40, note="one\ntwo\nthree")
+    assert load(write(tmp_path / "notes", table), config=settings(read__batch_mb=0.0003))["note"] == table["note"]

@@ -20,6 +20,7 @@ _BLANK_ROW = re.compile(rb'(?:^|(?<=\r))(?:[ \t,;|]|"")+(?:\r\n?|\n|\Z)', re.MUL
 _TOTAL_ROW = re.compile(rb'\n"?(Total|Sum|Mean|Average)"?[,;\t].*\s*\Z', re.IGNORECASE)
 _ALIGNED_CELL = re.compile(rb'"[^"]*"|\S+')
 _BLOCK_BYTES = 1 << 20  # so that a block is still in the cache when it is parsed
+_SMALL_BYTES = 1 << 17
 _MOST_LINES_IN_A_CELL = 1000
 
 
@@ -48,7 +49,7 @@ class TextFile:
                 if held_bytes >= self._settings.batch_mb * MEGABYTE:
                     yield self._typed(pa.concat_tables(held))
                     held, held_bytes = [], 0
-                held.append(self._parse(block, names))
+                held.append(self._cut(block, names) or self._parse(block + _rest_of_cell(stream, block), names))
                 held_bytes += 2 * len(block) * len(names) // len(self.header.names)  # as text, and then as numbers
         yield self._typed(pa.concat_tables(held))
 
@@ -60,33 +61,36 @@ class TextFile:
             stream.seek(self._layout.data_start)
         block_bytes = min(max(int(self._settings.batch_mb * MEGABYTE), 1), _BLOCK_BYTES)
         while (left := block_bytes if span.stop is None else span.stop - stream.tell()) > 0:
-            if not (block := _whole_rows(stream, min(left, block_bytes))):
+            if not (block := stream.read(min(left, block_bytes))):
                 return
+            if not block.endswith(b"\n"):
+                block += stream.readline()
             if self._is_vizier and (next_table := _NEXT_VIZIER_TABLE.search(block)):
                 yield block[: next_table.start()]
                 return
             yield block
 
-    def _parse(self, block: bytes, names: Sequence[str]) -> pa.Table:
-        if self._layout.delimiter == ALIGNED:
-            block = b"\n".join(b" ".join(_ALIGNED_CELL.findall(line)) for line in block.splitlines())
-        is_full = len(block) >= _BLOCK_BYTES
-        if not is_full and (total := _TOTAL_ROW.search(block)):
-            raise InputError(f"its last row, '{total[1].decode()}', is no star; remove it.")
-        table = (is_full and self._cut_cells(block, names)) or self._parse_cells(block, names)
-        could_hold_blank_rows = not is_full or all(column.null_count for column in table.columns)
-        if could_hold_blank_rows and _BLANK_ROW.search(block):
-            return self._parse_cells(_BLANK_ROW.sub(b"", block), names)
-        return table
-
-    def _cut_cells(self, block: bytes, names: Sequence[str]) -> pa.Table | None:
+    def _cut(self, block: bytes, names: Sequence[str]) -> pa.Table | None:
+        """The quick way through a few columns of a large, regular block."""
         width = len(self.header.names)
-        if 2 * len(names) > width:
+        if len(block) < _SMALL_BYTES or 2 * len(names) > width or self._layout.delimiter == ALIGNED:
             return None
         from straystars.catalogue.formats.wide_text import cut_columns
 
-        columns = cut_columns(block, self._layout.delimiter or " ", width, [self._places[name] for name in names])
-        return columns and pa.table(columns, list(names))
+        columns = cut_columns(block, self._layout.delimiter, width, [self._places[name] for name in names])
+        could_hold_blank_rows = columns is None or all(column.null_count for column in columns)
+        return None if could_hold_blank_rows else pa.table(columns, list(names))
+
+    def _parse(self, block: bytes, names: Sequence[str]) -> pa.Table:
+        if self._layout.delimiter == ALIGNED:
+            block = b"\n".join(b" ".join(_ALIGNED_CELL.findall(line)) for line in block.splitlines())
+        if total := _TOTAL_ROW.search(block[-_SMALL_BYTES:]):
+            raise InputError(f"its last row, '{total[1].decode()}', is no star; remove it.")
+        table = self._parse_cells(block, names)
+        could_hold_blank_rows = len(block) < _SMALL_BYTES or all(column.null_count for column in table.columns)
+        if could_hold_blank_rows and _BLANK_ROW.search(block):
+            return self._parse_cells(_BLANK_ROW.sub(b"", block), names)
+        return table
 
     def _parse_cells(self, block: bytes, names: Sequence[str]) -> pa.Table:
         """Cells as text. Numbers are made from them later, where a fault can be put to its column."""
@@ -134,13 +138,11 @@ class TextFile:
         return pa.record_batch(columns, pa.schema([pa.field(name, pa.string(), metadata=UNTYPED) for name in columns]))
 
 
-def _whole_rows(stream: BinaryIO, size_bytes: int) -> bytes:
-    """About so many bytes, up to the end of a line that is not inside quotes."""
-    pieces = [stream.read(size_bytes)]
-    if not pieces[0].endswith(b"\n"):
-        pieces.append(stream.readline())
-    quotes = sum(int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"'))) for piece in pieces)
-    while quotes % 2 and len(pieces) < _MOST_LINES_IN_A_CELL and (line := stream.readline()):
-        pieces.append(line)
+def _rest_of_cell(stream: BinaryIO, block: bytes) -> bytes:
+    """The further lines that it takes to close a quoted cell, if the block ends inside one."""
+    lines: list[bytes] = []
+    quotes = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')))
+    while quotes % 2 and len(lines) < _MOST_LINES_IN_A_CELL and (line := stream.readline()):
+        lines.append(line)
         quotes += line.count(b'"')
-    return b"".join(pieces)
+    return b"".join(lines)
