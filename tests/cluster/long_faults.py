@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -91,19 +90,20 @@ def test_executors_with_other_code_or_none_are_refused(on_spark, scan, tmp_path_
     assert "cannot run straystars" in one_line(on_spark(*scan, options=options).end(2))
 
 
-def test_training_outlasts_a_killed_executor_and_gives_local_modes_model(
+def test_training_that_loses_an_executor_is_worth_retrying_and_gives_local_modes_model(
     on_spark, spark_cluster, straystars, survey, tmp_path
 ):
     def is_fitting():
-        return [file for file in spark_cluster.folder.glob("work/*/*/stderr") if "global sync" in file.read_text()]
+        tasks = [task for executor in spark_cluster.executors() for task in executor.children(recursive=True)]
+        holding = [task for task in tasks if any("libxgboost" in mapped.path for mapped in task.memory_maps())]
+        return sum(len(task.net_connections("tcp")) > 2 for task in holding) == 2  # to the JVM, and now to each other
 
     settings = "--set", "train.workers=2", "--set", 'train.targets=["halo"]', "--set", "train.learning_rate=0.02"
     job = on_spark("train", survey, "-o", tmp_path / "cluster", *settings)
-    job.until(is_fitting, pause=0.1)
-    time.sleep(3)
+    job.until(is_fitting, pause=0.3)
     kill_tree(spark_cluster.executors()[0])
-    job.end()
-    assert sum(log.read_text().count("entered the global sync") for log in is_fitting()) > 2  # it did start again
+    one_line(job.end(75))
+    on_spark("train", survey, "-o", tmp_path / "cluster", *settings).end()
 
     assert straystars("train", survey, "-o", tmp_path / "local", *settings).status == 0
     cluster, local = (
@@ -152,7 +152,7 @@ def small_disk(tmp_path):
         yield Path(f"/proc/{holder.pid}/root{tmp_path}")
 
 
-@pytest.mark.parametrize("room_kb", [0, 400, 2000])
+@pytest.mark.parametrize("room_kb", [0, 400, 900])
 def test_a_full_disk_leaves_the_last_result_whole(straystars, survey, quick, small_disk, undisturbed_scan, room_kb):
     out, filler = small_disk / "out", small_disk / "filler"
     assert straystars("scan", survey / "part-00.parquet", "-o", out).status == 0

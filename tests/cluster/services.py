@@ -55,7 +55,7 @@ def free_port():
 def wait_for(condition, seconds=300, pause=0.1):
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(OSError):
+        with suppress(OSError, psutil.Error):
             if found := condition():
                 return found
         assert time.monotonic() < deadline, "waited in vain"

@@ -1,16 +1,15 @@
-"""XGBoost's distributed mode on Spark: one barrier task for each worker, joined by a tracker in the first.
+"""XGBoost's distributed mode on Spark: one barrier task for each worker, joined by a tracker on the driver.
 
 Each worker reads its own rows with pyarrow, so none passes through the JVM, and one job fits any number of models.
 """
 
-import json
 import re
 import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from straystars.config.classify import Train
 from straystars.engines.spark import Spark
@@ -38,34 +37,27 @@ def count_workers(spark: Spark, settings: Train) -> int:
 
 def run_workers(spark: Spark, workers: int, task: Callable[[int], Result]) -> list[Result]:
     """`task(rank)` for every rank at once. Calls to `xgboost.train` in it fit one model on all the workers' rows."""
-    run = spark.guarded(partial(_work, task, workers, spark.is_local))
-    with spark.progress("fit"):
-        return spark.context.parallelize(range(workers), workers).barrier().mapPartitions(run).collect()
-
-
-def _work(task: Callable[[int], Result], workers: int, is_local: bool, rank: int) -> list[Result]:
-    """The first task runs the tracker, so that when Spark starts all tasks again after a loss they get a new one."""
-    import xgboost
-    from pyspark import BarrierTaskContext
     from xgboost.tracker import RabitTracker
 
-    context, tracker = BarrierTaskContext.get(), None
-    if rank == 0:
-        host = "127.0.0.1" if is_local else socket.gethostbyname(context.getTaskInfos()[0].address.rpartition(":")[0])
-        tracker = RabitTracker(workers, host, sortby="task")
-        tracker.start()
-    told = context.allGather(json.dumps(tracker.worker_args()) if tracker else "")
+    host = socket.gethostbyname(spark.context.getConf().get("spark.driver.host"))
+    tracker = RabitTracker(workers, host, sortby="task")
+    tracker.start()
+    run = spark.guarded(partial(_work, task, tracker.worker_args()))
     try:
-        with xgboost.collective.CommunicatorContext(dmlc_task_id=f"{rank:06}", **json.loads(told[0])):
-            result = task(rank)
-        if tracker:
-            tracker.wait_for()
-        return [result]
+        with spark.progress("fit"):  # Spark does not retry a barrier stage: the loss of one worker fails the job
+            return spark.context.parallelize(range(workers), workers).barrier().mapPartitions(run).collect()
+    finally:
+        with suppress(Exception):  # after a failed job it complains of the workers that it lost
+            tracker.free()
+
+
+def _work(task: Callable[[int], Result], tracker: dict[str, Any], rank: int) -> list[Result]:
+    import xgboost
+
+    try:
+        with xgboost.collective.CommunicatorContext(dmlc_task_id=f"{rank:06}", **tracker):
+            return [task(rank)]
     except xgboost.core.XGBoostError as error:
         if _LOST_PEER.search(str(error)):
             raise TransientError("XGBoost lost one of its workers; the same command trains again.") from None
         raise
-    finally:
-        if tracker:
-            with suppress(Exception):  # after a failed fit it complains of the workers that it lost
-                tracker.free()
