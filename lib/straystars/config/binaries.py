@@ -21,7 +21,7 @@ ROTATION_LEVELS = 20  # histories record rotation to a twentieth of break-up
 class Binaries(Section):
     """Binary population synthesis."""
 
-    count: int = setting(50_000, "Binaries to evolve. Raising it reuses those already evolved.", ge=500)
+    count: int = setting(20_000, "Binaries to evolve. Raising it reuses those already evolved.", ge=500)
     metallicity: float = setting(0.02, "Mass fraction of metals.", ge=1e-4, le=0.03)
     time_step: float = setting(0.01, "COSMIC's main-sequence step, as a share of the lifetime.", ge=1e-3, le=0.05)
     stop_after_cpu_seconds: float = setting(3.0, "A binary that takes longer is stopped, and counted.", gt=0)

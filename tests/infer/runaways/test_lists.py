@@ -86,6 +86,15 @@ def test_high_ruwe_inflates_errors_once_and_cuts_nothing():
     assert choose_sample(stars, Config())[0].num_rows == 2
 
 
+def test_copies_of_one_solution_pool_their_ruwe_and_correlations():
+    full = STAR | {"parallax_error": 0.0374, "ruwe": 2.0, "phot_g_mean_mag": 9.0}
+    rounded = STAR | {"parallax_error": 0.037, "parallax_pmra_corr": 0.4}
+    other = STAR | {"pmra_error": 2.0, "parallax_pmdec_corr": 0.3}
+    (star,) = merged(full=[full], rounded=[rounded], other=[other])[0].to_pylist()
+    names = ("parallax_list", "parallax_error", "parallax_pmra_corr", "parallax_pmdec_corr")
+    assert [star[name] for name in names] == ["full", 0.0748, 0.4, None]
+
+
 def test_a_bad_row_is_left_out_with_its_reason():
     bad = [{"pmra": 1e5}, {"parallax": -3.0}, {"pmdec_error": 0.0}, {"dec": None}]
     rows = [STAR | {"ra": 20.0 + number} | change for number, change in enumerate(bad)]

@@ -109,7 +109,7 @@ def test_an_error_in_the_child_is_raised_and_not_taken_for_a_hang():
         stoppable(lambda watch: 1 / 0, 1.0)
 
 
-def test_selection_sets_each_cells_share_and_the_jackknife_gives_the_binomial_error():
+def test_selection_sets_each_cells_share_and_the_bootstrap_gives_the_binomial_error():
     rng, count = np.random.default_rng(0), 4000
     spells = {
         "binary": np.arange(count),
@@ -120,7 +120,7 @@ def test_selection_sets_each_cells_share_and_the_jackknife_gives_the_binomial_er
     selection[[0, 9, 5], 2] = 0.6, 0.2, 0.2
     assert population.selected(selection).share(spells["subtype"] == 0) == pytest.approx(0.75)
     found = with_errors(lambda part: {"early": part.share(spells["subtype"] == 0)}, population)["early"]
-    assert found["error"] == pytest.approx(np.sqrt(0.09 / count), rel=0.4)
+    assert found["error"] == pytest.approx(np.sqrt(0.09 / count), rel=0.3)
 
 
 def test_heights_agree_with_galpy():

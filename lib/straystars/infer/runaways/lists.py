@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.columns import Column, floats, with_columns
+from straystars.catalogue.columns import Column, booleans, floats, with_columns
 from straystars.catalogue.flags import RV_BRIGHT_NEIGHBOUR, RV_FEW_TRANSITS, RV_LOW_SIGNAL, Flag, add_flags, has_flag
 from straystars.catalogue.match import carry_to_epoch, pairs_within
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.tables import concatenate
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
+from straystars.infer.runaways.motions import ASTROMETRY, CORRELATIONS
 
 ERRORS_INFLATED = Flag("errors_inflated", "The astrometric errors have been multiplied by the RUWE.")
 RV_WILD = Flag("rv_wild_removed", "A radial velocity too large to be believed was removed.")
@@ -29,10 +30,10 @@ LIST_COLUMNS = (
 
 # Columns that are taken together from one row.
 _PARALLAX = (
-    "parallax", "parallax_error", "parallax_raw", "parallax_error_raw", "parallax_zero_point", "ruwe", "ra", "dec",
-    "ref_epoch", "parallax_pmra_corr", "parallax_pmdec_corr",
+    "parallax", "parallax_error", "parallax_raw", "parallax_error_raw", "parallax_zero_point", "ra", "dec", "ref_epoch",
+    "flags",
 )  # fmt: skip
-_PROPER_MOTION = ("pmra", "pmdec", "pmra_error", "pmdec_error", "pmra_pmdec_corr", "pmra_raw", "pmdec_raw")
+_PROPER_MOTION = ("pmra", "pmdec", "pmra_error", "pmdec_error", "pmra_raw", "pmdec_raw")
 _VELOCITY = (
     "radial_velocity", "radial_velocity_error", "radial_velocity_raw", "radial_velocity_error_raw", "rv_nb_transits",
     "rv_expected_sig_to_noise", "rv_template_teff", "has_bright_neighbour", "spec_radial_velocity",
@@ -41,6 +42,7 @@ _VELOCITY = (
 _OUTSIDE_DISTANCE = ("spec_distance_pc", "spec_distance_pc_error")
 _IDENTITY = ("source_id", "release", "corrected")
 
+_SAME_ERROR = 1.03  # errors this close may be one measurement, rounded
 _COMMON_EPOCH, _GAIA_EPOCH = 2000.0, 2016.0
 
 
@@ -52,32 +54,20 @@ def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[
     """The stars of these named lists, in order of position, and a count of all that was done to them."""
     rows = concatenate(_prepared(name, table, config) for name, table in lists)
     star = _stars_of(rows, config.runaways.duplicate_arcsec)
-    by_parallax = _best_first(rows, star, _error_of(rows, "parallax"))
-    pm_error = np.hypot(_error_of(rows, "pmra"), _error_of(rows, "pmdec"))
-    parallax = _first_of(star, by_parallax)
-    # A proper motion no better than the one that came with the parallax would only lose their correlations.
-    motion = _first_of(star, _best_first(rows, star, pm_error))
-    motion = np.where(pm_error[motion] < 0.99 * pm_error[parallax], motion, parallax)
-    velocity = _first_of(star, _best_first(rows, star, _error_of(rows, "radial_velocity")))
-    chosen = {
-        **dict.fromkeys(_PARALLAX, parallax),
-        **dict.fromkeys(_PROPER_MOTION, motion),
-        **dict.fromkeys(_VELOCITY, velocity),
-        **dict.fromkeys(
-            _OUTSIDE_DISTANCE, _first_of(star, _best_first(rows, star, _error_of(rows, "spec_distance_pc")))
-        ),
-        **dict.fromkeys(_IDENTITY, _first_of(star, by_parallax, floats(rows, "source_id") >= 0)),
-        "flags": parallax,
-    }
-    for name in rows.schema.names:
-        if name not in chosen:
-            chosen[name] = _first_of(star, by_parallax, rows[name].is_valid().to_numpy())
+    chosen = _choose_rows(rows, star)
     stars = pa.table([rows[name].take(chosen[name]) for name in rows.schema.names], schema=rows.schema)
-    correlations = ("parallax_pmra_corr", "parallax_pmdec_corr")
-    stars = _set(stars, {name: np.where(motion == parallax, floats(stars, name), np.nan) for name in correlations})
+    is_mixed = chosen["parallax"] != chosen["pmra"]
+    stars = _set(
+        stars, {name: np.where(is_mixed, np.nan, floats(stars, name)) for name in CORRELATIONS if "parallax" in name}
+    )
+    # After the choice, or a copy of the same solution in a list without the RUWE would win it.
+    ruwe, was_inflated = floats(stars, "ruwe"), has_flag(stars, ERRORS_INFLATED)
+    is_inflated = (ruwe > config.runaways.inflate_above_ruwe) & ~was_inflated
+    errors = [f"{name}_error" for name in ASTROMETRY]
+    stars = _set(stars, {name: floats(stars, name) * np.where(is_inflated, ruwe, 1) for name in errors})
 
     names = rows["lists"].to_numpy()
-    holders: list[set[str]] = [set() for _ in parallax]
+    holders: list[set[str]] = [set() for _ in range(stars.num_rows)]
     for number, name in zip(star, names, strict=True):
         holders[number].add(name)
     sources = {"lists": [";".join(sorted(held)) for held in holders]} | {
@@ -85,10 +75,9 @@ def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[
         for label, column in (("parallax",) * 2, ("proper_motion", "pmra"), ("radial_velocity",) * 2)
     }
     removed = {flag: has_flag(rows, flag) for flag in (RV_WILD, RV_ERRORLESS, RV_SUSPECT)}
-    flags = {flag: np.bincount(star, mask, len(parallax)) > 0 for flag, mask in removed.items()}
-    is_inflated = has_flag(rows, ERRORS_INFLATED)
-    flags[ERRORS_INFLATED] = is_inflated[parallax] | is_inflated[motion]
-    flags[NOT_HOT] = np.bincount(star, has_flag(rows, NOT_HOT), len(parallax)) > 0
+    flags = {flag: np.bincount(star, mask, stars.num_rows) > 0 for flag, mask in removed.items()}
+    flags[NOT_HOT] = np.bincount(star, has_flag(rows, NOT_HOT), stars.num_rows) > 0
+    flags[ERRORS_INFLATED] = is_inflated | was_inflated
     stars = add_flags(with_columns(stars, LIST_COLUMNS, sources), flags)
     counts = {"rows": rows.num_rows, "duplicates": rows.num_rows - stars.num_rows}
     counts |= {str(flag): int(mask.sum()) for flag, mask in removed.items()}
@@ -110,12 +99,7 @@ def _prepared(name: str, rows: pa.Table, config: Config) -> pa.Table:
     ellipse = ellipse_errors(*(floats(rows, f"pm_error_{part}") for part in ("major", "minor", "angle")))
     lacks_errors = np.isnan(floats(rows, "pmra_error"))
     values = {key: np.where(lacks_errors, value, floats(rows, key)) for key, value in ellipse.items()}
-    values["parallax_error"] = floats(rows, "parallax_error")
-
-    ruwe, was_inflated = floats(rows, "ruwe"), has_flag(rows, ERRORS_INFLATED)
-    is_inflated = (ruwe > settings.inflate_above_ruwe) & ~was_inflated
-    for key in ("parallax_error", "pmra_error", "pmdec_error"):
-        values[key] = values[key] * np.where(is_inflated, ruwe, 1)
+    values |= {key: floats(rows, key) for key in (*ASTROMETRY, "parallax_error")}
 
     is_outside = ~np.isnan(floats(rows, "spec_radial_velocity"))
     velocity, error = (
@@ -139,7 +123,7 @@ def _prepared(name: str, rows: pa.Table, config: Config) -> pa.Table:
     teff, lowest_k = floats(rows, "teff_gspphot"), settings.minimum_teff_k
     is_cut = ~(teff > lowest_k) & np.isfinite(teff).any() if lowest_k else np.zeros(rows.num_rows, bool)
     flags = {NOT_HOT: is_cut, RV_WILD: is_wild, RV_ERRORLESS: is_errorless, RV_SUSPECT: is_suspect}
-    return add_flags(rows, flags | {ERRORS_INFLATED: is_inflated | was_inflated})
+    return add_flags(rows, flags)
 
 
 def _stars_of(rows: pa.Table, radius_arcsec: float) -> np.ndarray:
@@ -162,17 +146,45 @@ def _stars_of(rows: pa.Table, radius_arcsec: float) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
+def _choose_rows(rows: pa.Table, star: np.ndarray) -> dict[str, np.ndarray]:
+    """For each column, the row from which each star takes it."""
+    order = _best_first(rows, star, _error_of(rows, "parallax"))
+    parallax = _first_of(star, order)
+    # A proper motion no better than the one that came with the parallax would only lose their correlations.
+    pm_error = np.hypot(_error_of(rows, "pmra"), _error_of(rows, "pmdec"))
+    motion = _first_of(star, _best_first(rows, star, pm_error))
+    motion = np.where(_SAME_ERROR * pm_error[motion] < pm_error[parallax], motion, parallax)
+    chosen = dict.fromkeys(_PARALLAX, parallax) | dict.fromkeys(_PROPER_MOTION, motion)
+    for columns in (_VELOCITY, _OUTSIDE_DISTANCE):
+        chosen |= dict.fromkeys(columns, _first_of(star, _best_first(rows, star, _error_of(rows, columns[0]))))
+    chosen |= dict.fromkeys(_IDENTITY, _first_of(star, order, floats(rows, "source_id") >= 0))
+
+    # Correlations may come from another list's copy of the same solution.
+    with np.errstate(invalid="ignore"):
+        is_copy = np.abs(np.log(pm_error / pm_error[motion][star])) < np.log(_SAME_ERROR)
+    for name in CORRELATIONS:
+        has_it = is_copy & ~np.isnan(floats(rows, name))
+        donor = _first_of(star, order, has_it)
+        chosen[name] = np.where(has_it[donor], donor, motion)
+    for name in set(rows.schema.names) - chosen.keys():
+        chosen[name] = _first_of(star, order, rows[name].is_valid().to_numpy())
+    return chosen
+
+
 def _error_of(rows: pa.Table, name: str) -> np.ndarray:
-    """Infinite where there is no measurement."""
-    error = floats(rows, f"{name}_error")
+    """Infinite where there is no measurement. A parallax's is as published, since only some lists can be corrected."""
+    error, raw = floats(rows, f"{name}_error"), floats(rows, f"{name}_error_raw")
+    error = np.where(np.isnan(raw), error, raw) if name == "parallax" else error
     return np.where(np.isfinite(floats(rows, name)) & (error > 0), error, np.inf)
 
 
 def _best_first(rows: pa.Table, star: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Row numbers by star and error. Ties go to a row with correlations, then by values, never by the input's order."""
+    """Row numbers by star and error. Ties go to the row that could be corrected best, never by the input's order."""
+    least = np.full(len(star), np.inf)
+    np.minimum.at(least, star, error)
+    lacks = [np.isnan(floats(rows, name)) for name in ("nu_eff_used_in_astrometry", "phot_g_mean_mag")]
     values = [floats(rows, name) for name in ("source_id", "radial_velocity", "pmdec", "pmra", "parallax", "ra")]
-    single = error.astype(np.float32)  # the same error, written out by two programs
-    return np.lexsort([*values, np.isnan(floats(rows, "parallax_pmra_corr")), single, star])
+    return np.lexsort([*values, error, *lacks, ~booleans(rows, "corrected"), error > _SAME_ERROR * least[star], star])
 
 
 def _first_of(star: np.ndarray, order: np.ndarray, is_preferred: np.ndarray | None = None) -> np.ndarray:

@@ -11,9 +11,9 @@ from straystars.catalogue.spectral_types import TYPE_NAMES
 from straystars.config.binaries import ROTATION_LEVELS
 from straystars.mocks.binaries.natal_kicks import natal_kick_weights
 from straystars.mocks.binaries.spells import CLASSES, TYPES, Spells
+from straystars.seeds import generator
 
-GROUPS = 20  # of binaries, each left out in turn for the Monte Carlo error
-
+_RESAMPLINGS = 50
 _B_TYPES = slice(TYPE_NAMES.index("B0"), TYPE_NAMES.index("A0"))
 
 # Stars of types B0 to B9 (rows) and classes I to V that the Hipparcos catalogue (ESA 1997) marks `e`.
@@ -67,9 +67,12 @@ class Population:
         by_binary = np.bincount(self.spells["binary"], self.stars)
         return float(by_binary.sum() ** 2 / (by_binary @ by_binary)) if by_binary.any() else 0.0
 
-    def without_each_group(self) -> Iterator["Population"]:
-        group = self.spells["binary"] % GROUPS
-        return (replace(self, stars=self.stars * (group != left_out)) for left_out in range(GROUPS))
+    def resampled(self) -> Iterator["Population"]:
+        """Bootstrap copies, in which each binary appears a Poisson number of times."""
+        binary = self.spells["binary"]
+        for copy in range(_RESAMPLINGS):
+            times = generator(0, "bootstrap", copy).poisson(size=binary.max(initial=0) + 1)
+            yield replace(self, stars=self.stars * times[binary])
 
 
 def is_be(spells: Spells, critical_ratio: float | None) -> np.ndarray:
@@ -80,10 +83,10 @@ def is_be(spells: Spells, critical_ratio: float | None) -> np.ndarray:
 
 
 def with_errors(measure: Callable[[Population], dict[str, float]], population: Population) -> dict[str, Any]:
-    """Each measurement's `value` and jackknife `error`; None for either where there are too few stars to tell."""
+    """Each measurement's `value` and Monte Carlo `error`; None for either where there are too few stars to tell."""
     whole = measure(population)
-    parts = np.array([list(measure(part).values()) for part in population.without_each_group()])
-    errors = parts.std(axis=0) * np.sqrt(GROUPS - 1)
+    parts = np.array([list(measure(part).values()) for part in population.resampled()])
+    errors = parts.std(axis=0, ddof=1)
     return {
         name: {"value": _known(value), "error": _known(error)}
         for (name, value), error in zip(whole.items(), errors, strict=True)
