@@ -1,9 +1,12 @@
 """Map a function over items as a Dask bag: on this machine's cores, or on the scheduler at `dask.scheduler`."""
 
+import logging
 import os
 import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tqdm import tqdm
 
 from straystars.config import Config
+from straystars.engines.tasks import code_hash
 from straystars.errors import InputError, TransientError
 
 if TYPE_CHECKING:
@@ -20,7 +24,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 15
-_WORKER_SECONDS = 120
+_POLL_SECONDS = 0.1
 
 
 class Bags:
@@ -28,6 +32,7 @@ class Bags:
 
     def __init__(self, config: Config, stack: ExitStack) -> None:
         self._address = config.dask.scheduler
+        self._wait_seconds = config.dask.wait_seconds
         self._stack = stack
 
     def map(
@@ -50,12 +55,13 @@ class Bags:
 
     def compute(self, collection: Any) -> Any:
         """The value of any other Dask collection, computed in the same place."""
-        return self._client.compute(collection).result() if self._address else collection.compute(scheduler="threads")
+        return self._gathered([collection])[0] if self._address else collection.compute(scheduler="threads")
 
     @cached_property
     def _client(self) -> "Client":
         from distributed import Client
 
+        logging.getLogger("distributed.client").disabled = True  # it prints a traceback for a lost scheduler
         try:
             client = Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except ValueError as error:
@@ -63,24 +69,46 @@ class Bags:
         except OSError:
             raise TransientError(f"No Dask scheduler answers at {self._address}.") from None
         self._stack.callback(client.close)
+        self._wait_for_a_worker(client)
         try:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
-            raise TransientError(f"The Dask scheduler at {self._address} has no workers.") from None
+            is_same = {client.run_on_scheduler(code_hash), *client.run(code_hash).values()} == {code_hash()}
+        except ImportError:
+            is_same = False
+        if not is_same:  # other code would store wrong results under a right name
+            raise InputError(f"Dask at {self._address} must run the same version of straystars as this machine.")
         return client
 
-    def _on_scheduler(self, bag: Any, bar: tqdm) -> list[Any]:
-        from distributed import KilledWorker, as_completed
-
-        futures = self._client.compute(bag.to_delayed(optimize_graph=False))
+    def _wait_for_a_worker(self, client: "Client") -> None:
         try:
-            for future in as_completed(futures, loop=self._client.loop):
-                if future.status != "finished":
-                    future.result()
-                bar.update()
-            return [result for (result,) in self._client.gather(futures)]
+            client.wait_for_workers(1, timeout=self._wait_seconds)
+        except TimeoutError:
+            raise TransientError(f"The Dask scheduler at {self._address} has no workers.") from None
+
+    def _on_scheduler(self, bag: Any, bar: tqdm) -> list[Any]:
+        return [result for (result,) in self._gathered(bag.to_delayed(optimize_graph=False), bar)]
+
+    def _gathered(self, collections: list[Any], bar: tqdm | None = None) -> list[Any]:
+        """Dask gives a dead worker's tasks to the others, but with none left it would wait for ever."""
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        client = self._client
+        try:
+            pending = futures = client.compute(collections)
+            while pending := [future for future in pending if future.status != "finished"]:
+                if failed := [future for future in pending if future.status in ("error", "cancelled")]:
+                    failed[0].result()
+                if bar is not None:
+                    bar.update(len(futures) - len(pending) - bar.n)
+                self._wait_for_a_worker(client)
+                time.sleep(_POLL_SECONDS)
+            return client.gather(futures)
         except KilledWorker:
             raise TransientError(f"Workers of the Dask scheduler at {self._address} keep dying.") from None
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            raise TransientError(f"The Dask scheduler at {self._address} was lost.") from None
 
 
 @contextmanager
