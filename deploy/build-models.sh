@@ -25,4 +25,3 @@ straystars train "$work"/*/catalogue -o "$work/.trained" --set train.workers=2
 shipped=lib/straystars/classify/shipped
 rm -rf "$shipped"
 cp -R "$work/.trained/models" "$shipped"
-cp "$work/.trained/metrics.json" "$shipped"

@@ -1,7 +1,7 @@
 """`scan` on Parquet beside stock Spark with the same models, and what the gate loses.
 
 The peer is `spark.read`, then `SparkXGBClassifier.transform` for the richest hypervelocity and halo model of each star.
-It is spared the corrections and the features, which it reads ready-made. Both sides use one warm session, and both
+It is spared the corrections and the features, which it reads ready-made. Both sessions are warm, and both sides
 write their selected rows.
 
     python -m tests.benchmarks.bench_scan [ROWS]
@@ -28,6 +28,7 @@ from straystars.mocks.blocks import mock_catalogue
 from straystars.stages import scan
 from straystars.store.output import open_output
 from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks.stock_spark import in_stock_spark
 
 ROWS_PER_FILE = 1_000_000
 
@@ -108,6 +109,11 @@ def stock(session, models, features, output):
         reduce(lambda first, second: first.union(second), scored).write.parquet(str(output / target))
 
 
+def stock_seconds(session, models, folder):
+    stock(session, models, folder / "few", folder / "warm_stock")
+    return seconds(lambda: stock(session, models, folder / "features", folder / "stock"))
+
+
 def gate_losses(tables, models):
     """For each target, how many stars the full models select, and how many of them the gate drops."""
     counts = {"hvs": np.zeros(2, int), "halo": np.zeros(2, int)}
@@ -125,17 +131,17 @@ def gate_losses(tables, models):
 
 def main(rows=20_000_000):
     models = read_models(None, Config()).load()
-    with tempfile.TemporaryDirectory() as scratch, spark_scope(Config()) as spark:
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         tables = write_catalogue(folder / "catalogue", rows)
         write_features(folder / "features", tables, models)
-        write_features(folder / "few", [table[:20_000] for table in tables], models)
-        ours(folder / "catalogue" / "0.parquet", folder / "warm")
-        our_seconds = seconds(lambda: ours(folder / "catalogue", folder / "ours"))
-        stock(spark.session, models, folder / "few", folder / "warm_stock")
-        their_seconds = seconds(lambda: stock(spark.session, models, folder / "features", folder / "stock"))
-        theirs = sum(map(len, tables)) / their_seconds
-        print_ratio(f"`scan`, Parquet, {spark.slots} cores", "rows/s", rows / our_seconds, "stock Spark", theirs)
+        write_features(folder / "few", [table[:50_000] for table in tables], models)
+        with spark_scope(Config()) as spark:
+            work = f"`scan`, Parquet, {spark.slots} cores"
+            ours(folder / "catalogue" / "[01].parquet", folder / "warm")
+            our_seconds = seconds(lambda: ours(folder / "catalogue", folder / "ours"))
+        theirs = sum(map(len, tables)) / in_stock_spark(stock_seconds, models, folder)
+        print_ratio(work, "rows/s", rows / our_seconds, "stock Spark", theirs)
     for target, (selected, lost) in gate_losses(tables, models).items():
         print(f"The gate loses {lost} of the {selected:,} {target} stars that the full models select.")
 

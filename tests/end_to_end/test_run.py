@@ -27,6 +27,7 @@ def test_s5_hvs1_is_the_one_hypervelocity_star_among_real_fields(straystars, dat
     shortlist = pq.read_table(tmp_path / "shortlist")["source_id"].to_pylist()
     assert len(shortlist) < 75
     assert S5_HVS1 in shortlist[:10]
+    assert S5_HVS1 not in pq.read_table(tmp_path / "halo")["source_id"].to_pylist()
 
     candidates = pq.read_table(tmp_path / "candidates.parquet").to_pylist()
     assert sorted(star["source_id"] for star in candidates) == sorted(shortlist)

@@ -17,7 +17,7 @@ from straystars.classify.models import read_models
 from straystars.classify.select import select
 from straystars.config import Config
 from straystars.config.load import with_settings
-from straystars.mocks.blocks import mock_catalogue
+from straystars.mocks.blocks import block_count, mock_block, mock_catalogue
 from tests.conftest import REAL_DATA
 from tests.stages.test_characterise import mmt_stars
 
@@ -55,6 +55,11 @@ def false_alarms(models):
         hvs, halo = (int((~is_member(rows.take(gated[target].selected))).sum()) for target in ("hvs", "halo"))
         lost = sum(len(full[target].selected) - len(gated[target].selected) for target in full)
         print(f"| {name} | {usable(rows).sum():,} | {hvs} | {halo} | {lost} |")
+    field = with_settings(Config(), {"seed": 1001, "simulate": {"rows": 2_000_000, "hvs_share": 0, "runaway_share": 0}})
+    shortlisted = sum(
+        len(scored(mock_block(field, block), models)[1]["hvs"].selected) for block in range(block_count(field.simulate))
+    )
+    print(f"Of {field.simulate.rows:,} mock field stars to DR3's limit, {shortlisted} are shortlisted.")
 
 
 def known_stars(models):

@@ -59,10 +59,20 @@ def select(
 ) -> dict[Target, Selection]:
     """Score corrected rows. Those that are not usable meet no model."""
     stars = Stars(with_outside_measurements(rows))
-    return {
+    found = {
         target: _select(stars, is_usable, [model for model in models if model.target == target], config)
         for target in TARGETS
     }
+    _discount_ejected(found["halo"], found["hvs"], config)
+    return found
+
+
+def _discount_ejected(halo: Selection, hvs: Selection, config: Config) -> None:
+    """The halo models choose between halo and disc, so their answer holds only if the star was not ejected."""
+    both = np.intersect1d(halo.selected, hvs.selected, assume_unique=True)
+    halo.probability[both] *= 1 - hvs.probability[both]
+    if len(fallen := both[halo.probability[both] <= config.scan.halo_probability]):
+        halo.fate[fallen] = halo.fates.index("threshold")
 
 
 def _select(stars: Stars, is_usable: np.ndarray, models: list[Model], config: Config) -> Selection:
