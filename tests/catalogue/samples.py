@@ -98,6 +98,16 @@ def _astropy(table, format, **options):
     return content.encode() if isinstance(content, str) else content
 
 
+def _tabledata(table):
+    """astropy's writer in C overruns its buffer when a row is exactly a power of two long, so this takes the other."""
+    from astropy.io.votable import from_table
+
+    stream = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        from_table(to_astropy(table)).to_xml(stream, _debug_python_based_parser=True)
+    return stream.getvalue()
+
+
 WRITERS = {
     "parquet": _parquet,
     "csv": _csv,
@@ -105,7 +115,7 @@ WRITERS = {
     "shard": lambda table: shard_header(table) + b"".join(line + b"\n" for line in shard_lines(table)),
     "ecsv": lambda table: _astropy(table, "ascii.ecsv"),
     "fits": lambda table: _astropy(table, "fits"),
-    "tabledata": lambda table: _astropy(table, "votable"),
+    "tabledata": _tabledata,
     "binary2": lambda table: _astropy(table, "votable", tabledata_format="binary2"),
 }
 FORMATS = [*WRITERS, *(f"{name}.gz" for name in WRITERS if name != "parquet")]

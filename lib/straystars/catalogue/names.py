@@ -107,7 +107,9 @@ def _match(
             continue
         # B is a magnitude and b a latitude, so case counts in the shortest names.
         folded = name.lower() if len(name) > 2 else name
-        if folded in _gaia_names() and folded not in KNOWN_COLUMNS and folded not in gaia and folded not in own:
+        if "_" in _fold(name) and _fold(name) in ALSO_MAPPED and _fold(name) not in (*names, *own):
+            own[_fold(name)] = name
+        elif folded in _gaia_names() and folded not in KNOWN_COLUMNS and folded not in gaia and folded not in own:
             gaia[folded] = name
         else:
             own[f"input_{name}" if name in KNOWN_COLUMNS or name in own or name in gaia else name] = name

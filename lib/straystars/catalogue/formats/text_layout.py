@@ -139,7 +139,7 @@ def _header_row(lines: list[str]) -> tuple[int, str] | None:
 def _is_units_row(below: list[str], delimiter: str) -> bool:
     cells = _cells(below[0], delimiter)
     is_ruled = len(below) > 1 and _RULE.fullmatch(below[1])
-    is_blank = all(cell.strip("-[]()") == "" for cell in cells)
+    is_blank = all(cell.strip("-[]()%") == "" for cell in cells)
     return not any(map(_NUMBER.fullmatch, cells)) and bool(is_ruled or is_blank or any(map(_UNIT.fullmatch, cells)))
 
 
