@@ -35,7 +35,9 @@ def wavelengths(path, **settings):
 @pytest.mark.parametrize("unit", [u.AA, u.nm, u.um, u.m])
 def test_tables_in_any_format_and_unit(tmp_path, suffix, unit):
     table = Table({"Wavelength": (WAVELENGTH * u.AA).to(unit)[::-1], "FLUX": FLUX[::-1], "flux_err": SPECTRUM.error})
-    table.write(tmp_path / f"star.{suffix}", format="votable" if suffix == "vot" else None)
+    # astropy's C writer of TABLEDATA can overrun its buffer.
+    options = {"format": "votable", "tabledata_format": "binary2"} if suffix == "vot" else {}
+    table.write(tmp_path / f"star.{suffix}", **options)
     ((spectrum, _),) = read(tmp_path / f"star.{suffix}", **TOLD)
     np.testing.assert_allclose(
         [spectrum.wavelength_angstrom, spectrum.flux, spectrum.error], list(vars(SPECTRUM).values())

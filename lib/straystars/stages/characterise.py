@@ -10,6 +10,7 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.export import write_exports
 from straystars.catalogue.load import read_stars
+from straystars.catalogue.releases import unknown_release_lines
 from straystars.catalogue.splits import fingerprints, plan_splits
 from straystars.config import Config
 from straystars.engines.bag import Bags, bag_scope
@@ -30,7 +31,8 @@ _SETTINGS |= {"sun", "distance", "traceback", "verdict"}
 
 def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
     splits = plan_splits(inputs, config, prefer="shortlist")
-    return closing_lines(output, add_step(output, config, lambda: read_stars(splits, config), fingerprints(splits)))
+    summary = add_step(output, config, lambda: read_stars(splits, config), fingerprints(splits))
+    return [*unknown_release_lines(summary["of_unknown_release"], config), *closing_lines(output, summary)]
 
 
 def add_step(
@@ -86,6 +88,7 @@ def _build(draft: Draft, stars: pa.Table, config: Config) -> dict[str, Any]:
     is_named = [len(candidates) == 1 or star["verdict"] not in ("uncertain", "ordinary") for star in best]
     return {
         "stars": len(candidates),
+        "of_unknown_release": candidates["release"].to_pylist().count("unknown"),
         "verdicts": {verdict: verdicts[verdict] for verdict in VERDICTS},
         "best": [star | {"source_id": str(star["source_id"])} for star in best[: sum(is_named)]],
         "orbits": int(floats(traceback, "orbits").sum()),

@@ -47,7 +47,11 @@ def run(inputs: list[str], models: str | None, output: Output, config: Config) -
 
         depends_on = source_hash(__name__), config.seed, config.completeness, config.simulate, config.sun
         found = output.step("completeness", depends_on, build, fingerprints(splits), after=["scan"])
-    return [*describe(funnel), *_describe(found), f"See completeness.json and injected.parquet in {output.folder}."]
+    return [
+        *describe(funnel, config),
+        *_describe(found),
+        f"See completeness.json and injected.parquet in {output.folder}.",
+    ]
 
 
 def _measure(

@@ -28,5 +28,5 @@ def finish(funnel: dict[str, Any], output: Output, config: Config) -> list[str]:
     shortlist = output.files_of("scan") / scan.SHORTLIST
     summary = characterise.add_step(output, config, shortlist.read_parquet, after=["scan"])
     report.add_step(output, config)
-    lines = [*scan.describe(funnel), *characterise.closing_lines(output, summary)]
+    lines = [*scan.describe(funnel, config), *characterise.closing_lines(output, summary)]
     return [*lines, f"Report: {output.folder / 'report.html'}"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from straystars.catalogue.releases import unknown_release_lines
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
 from straystars.classify.drift import drift_warning, unfamiliar_shares
 from straystars.classify.model import TARGETS, Target
@@ -22,7 +23,7 @@ SHORTLIST = "shortlist/part-00000.parquet"
 
 def run(inputs: list[str], models: str | None, output: Output, config: Config) -> list[str]:
     funnel = add_step(plan_splits(inputs, config), read_models(models, config), output, config)
-    return [*describe(funnel), f"See shortlist/, halo/ and funnel.json in {output.folder}."]
+    return [*describe(funnel, config), f"See shortlist/, halo/ and funnel.json in {output.folder}."]
 
 
 def add_step(splits: Sequence[Split], models: StoredModels, output: Output, config: Config) -> dict[str, Any]:
@@ -63,7 +64,7 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
     return output.step("scan", depends_on, build, fingerprints(splits))
 
 
-def describe(funnel: dict[str, Any]) -> list[str]:
+def describe(funnel: dict[str, Any], config: Config) -> list[str]:
     dropped = funnel["shortlist"]["dropped"]
     lines = [
         f"Scanned {funnel['input_rows']:,} rows: {funnel['shortlist']['kept']:,} shortlisted, "
@@ -73,10 +74,7 @@ def describe(funnel: dict[str, Any]) -> list[str]:
         lines.append(f"{dropped['unusable']:,} rows lack a usable parallax or proper motion, and were not scored.")
     if dropped["cap"]:
         lines.append(f"{dropped['cap']:,} more stars passed the threshold than scan.shortlist_size allows.")
-    if unknown := funnel["releases"].get("unknown"):
-        lines.append(
-            f"{unknown:,} rows are of no known release, and were not corrected: name it, as in --set release=dr3."
-        )
+    lines += unknown_release_lines(funnel["releases"].get("unknown", 0), config)
     return lines + drift_warning(funnel["unfamiliar"])
 
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from straystars.catalogue.columns import with_columns
 from straystars.catalogue.corrections import correct
@@ -32,24 +34,34 @@ BRIGHT, CENSUS = "bright", "census"
 def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -> dict[str, Any]:
     """Fill the part, and return its counts: rows by release, by model, and by fate for each target."""
     models = _loaded(stored)
-    kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in (*TARGETS, BRIGHT, CENSUS)}
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("releases", "scored_by", "histograms", *TARGETS)}
-    for batch in read_split(split, config, scanned_columns(models), own_columns=True):
-        rows = correct(batch, config)
-        releases = np.bincount(release_codes(rows), minlength=len(RELEASES))
-        counts["releases"].update(dict(zip(RELEASES, releases.tolist(), strict=True)))
-        counts["histograms"].update(histograms(rows))
-        kept[BRIGHT].append(bright_stars(rows, config))
-        kept[CENSUS].append(sky_census(rows))
-        for target, selection in select(rows, usable(rows), models, config).items():
-            selected = _selected_rows(rows, target, selection)
-            kept[target].append(selected.filter(~is_member(selected)))
-            counts[target].update(selection.fate_counts() | {KNOWN_SYSTEM: len(selected) - len(kept[target][-1])})
-            counts["scored_by"].update(selection.model_counts())
-    for name, batches in kept.items():
-        table = pa.concat_tables(map(pa.table, batches), promote_options="permissive").combine_chunks()
-        table_file(part, name).write_parquet(table, use_dictionary=False, write_statistics=False)
+    writers: dict[str, pq.ParquetWriter] = {}
+    with ExitStack() as files:
+        for batch in read_split(split, config, scanned_columns(models), own_columns=True):
+            for name, rows in _scan_batch(correct(batch, config), models, config, counts).items():
+                if name not in writers:
+                    stream = files.enter_context(table_file(part, name).writing())
+                    writer = pq.ParquetWriter(stream, rows.schema, use_dictionary=False, write_statistics=False)
+                    writers[name] = files.enter_context(writer)
+                if len(rows):
+                    writers[name].write_batch(rows)
     return dict(counts)
+
+
+def _scan_batch(
+    rows: pa.RecordBatch, models: Sequence[Model], config: Config, counts: dict[str, Counter[str]]
+) -> dict[str, pa.RecordBatch]:
+    """What the part keeps of these corrected rows, by table. They are added to `counts`."""
+    releases = np.bincount(release_codes(rows), minlength=len(RELEASES))
+    counts["releases"].update(dict(zip(RELEASES, releases.tolist(), strict=True)))
+    counts["histograms"].update(histograms(rows))
+    kept = {BRIGHT: bright_stars(rows, config), CENSUS: sky_census(rows)}
+    for target, selection in select(rows, usable(rows), models, config).items():
+        selected = _selected_rows(rows, target, selection)
+        kept[target] = selected.filter(~is_member(selected))
+        counts[target].update(selection.fate_counts() | {KNOWN_SYSTEM: len(selected) - len(kept[target])})
+        counts["scored_by"].update(selection.model_counts())
+    return kept
 
 
 def scanned_columns(models: Sequence[Model]) -> list[str]:
