@@ -76,7 +76,7 @@ def test_the_python_page_runs(after_tutorial, spark):
     with chdir(after_tutorial):
         names = follow("python.md")
     assert len(names["scored"]) == 20_000
-    assert 0 < len(names["best"]) < 20
+    assert names["best"]["p_hvs"][0] == names["scored"]["p_hvs"].max()
     assert names["traced"]["r_peri_kpc"][0].value < 1
 
 

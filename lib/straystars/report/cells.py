@@ -107,7 +107,7 @@ def spread_cell(middle: Any, low: Any, high: Any, is_lower_bound: bool = False) 
     if not all(map(is_known, (middle, low, high))) or low == high:
         return number_cell(middle, lambda value: "≥" * is_lower_bound + figures(value))
     error = max(high - middle, middle - low)
-    decimals = min(max(decimals_for(error, 1), decimals_for(middle, 3)), decimals_for(error, 2), 6)
+    decimals = min(max(decimals_for(error, 1), decimals_for(middle, 3)), decimals_for(error, 2), 9)
     text = "≥" * is_lower_bound + _signed(fixed(middle, decimals))
     return Cell(text, middle, fixed(high - middle, decimals), fixed(middle - low, decimals))
 
@@ -117,7 +117,7 @@ def error_cell(row: Row, name: str) -> Cell:
     value, error = row.get(name), row.get(f"{name}_error")
     if value is None or error is None or not (is_known(value) and is_known(error) and error > 0):
         return number_cell(value)
-    decimals = min(decimals_for(error, 2), 6)
+    decimals = min(decimals_for(error, 2), 9)
     return Cell(f"{_signed(fixed(value, decimals))}\xa0±\xa0{fixed(error, decimals)}", value)
 
 

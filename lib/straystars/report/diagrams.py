@@ -111,7 +111,7 @@ def _hammer(l_deg: np.ndarray, b_deg: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _speeds(groups: list[Group]) -> Plot:
     figure, axes = _panel("Galactocentric radius (kpc)", "Galactocentric speed (km/s)")
     radii, speeds = (_all(groups, name) for name in ("r_gc_kpc", "v_gc_kms"))
-    radius = np.geomspace(max(0.8 * radii.min(initial=4), 0.1), 1.3 * radii.max(initial=30), 80)
+    radius = np.geomspace(max(0.8 * radii.min(initial=4), 1e-4), 1.3 * radii.max(initial=30), 80)
     curves = escape_speed_kms(radius[:, None], *np.random.default_rng(0).standard_normal((2, 2000)))
     for percent in (2.3, 15.9):
         band = np.percentile(curves, [percent, 100 - percent], axis=1)

@@ -46,7 +46,7 @@ def _corrections(profile: Profile, cite: Citations) -> list[str]:
         ),
         (profile.zero_point == "lindegren2021", zero_point, "Lindegren+2021"),
         (profile.zero_point == "column", "the parallax bias that the catalogue states", ""),
-        (profile.parallax_errors == "lindegren2018", errors, "Lindegren+2018"),
+        (profile.parallax_errors.startswith("lindegren2018"), errors, "Lindegren+2018"),
         (profile.parallax_errors == "elbadry2021", errors, "El-Badry+2021"),
         (profile.spin != "none", "the spin of the bright stars' frame", "Cantat-Gaudin & Brandt 2021"),
         (

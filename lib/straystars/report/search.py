@@ -16,7 +16,7 @@ from straystars.report.funnel import funnels
 from straystars.report.methods import Citations, characterise_methods, data_methods, scan_methods
 from straystars.report.page import Chapter, Methods, Section
 from straystars.report.stars import designation, star_card, star_table
-from straystars.report.words import counted, listed, shortened, typeset
+from straystars.report.words import counted, listed, typeset
 
 SHORTLIST_INPUTS = (
     *SIMPLE_INPUTS, "source_id", "release", "name", "flags", "p_hvs", "population", "pmra_error", "pmdec_error",
@@ -83,6 +83,8 @@ def search_chapter(scanned: Scanned | None, judged: Judged | None, settings: Rep
         _headline(verdicts, searched) if judged else f"Shortlisted {counted(len(stars), 'star')} from {searched}."
     )
     details = _details(stars, verdicts, scanned, judged)
+    if "unknown" in releases and (scanned or last).config.corrections.enabled:
+        details.append("Some rows are of no known Gaia release, and were not corrected: name it, as in release=dr3.")
     return Chapter(subject, headline, details, sections, _methods(releases, scanned, judged))
 
 
@@ -116,9 +118,8 @@ def _details(stars: pa.Table, verdicts: Counter[str], scanned: Scanned | None, j
         and len(stars)
         and ((best := stars.slice(0, 1).to_pylist()[0])["verdict"] in _SOUGHT | _OTHERS or len(stars) == 1)
     ):
-        name = f" ({shortened(best['name'])})" if best.get("name") else ""
         opening = "The star is" if len(stars) == 1 else "The leading star is"
-        details.append(f"{opening} {designation(best)}{name}. {typeset(best['verdict_reason'])}")
+        details.append(f"{opening} {designation(best)}. {typeset(best['verdict_reason'])}")
     if scanned:
         shortlisted = f"shortlisted {counted(len(stars), 'star')} and " if judged else ""
         counts.append(f"The scan {shortlisted}classed {scanned.funnel['halo']['kept']:,} as halo stars.")

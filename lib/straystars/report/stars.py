@@ -59,8 +59,7 @@ def star_table(stars: pa.Table, is_characterised: bool, cards: int, most_rows: i
 def star_card(candidates: pa.Table, index: int, config: Config) -> Card:
     (row,), posterior = candidates.slice(index, 1).to_pylist(), posterior_of(candidates, index, config)
     about = [
-        shortened(row.get("name") or ""),
-        f"RA {fixed(row['ra'], 5)}°, Dec {fixed(row['dec'], 5)}°",
+        f"RA {fixed(row['ra'], 5)}°, Dec {fixed(row['dec'], 5)}°" * is_known(row["ra"]),
         f"G = {fixed(row['phot_g_mean_mag'], 2)}" if is_known(row.get("phot_g_mean_mag")) else "",
         f"score {figures(row['p_hvs'], 2)}" if is_known(row.get("p_hvs")) else "",
         f"simulated as {shortened(row['population'])}" if row.get("population") else "",
@@ -80,8 +79,12 @@ def star_card(candidates: pa.Table, index: int, config: Config) -> Card:
 
 
 def designation(row: Row) -> str:
+    """Its Gaia name and the input's own, if it has them."""
+    name = shortened(row.get("name") or "")
+    if name and row["source_id"] < 0:  # a made-up id says nothing
+        return name
     catalogue = f"Gaia {row['release'].upper()}" if _is_gaia_source(row) else "Star"
-    return f"{'Mock' if row['release'] == 'mock' else catalogue} {row['source_id']}"
+    return f"{'Mock' if row['release'] == 'mock' else catalogue} {row['source_id']}{f' ({name})' * bool(name)}"
 
 
 def flags_of(row: Row) -> dict[str, str]:

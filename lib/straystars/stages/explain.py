@@ -19,7 +19,7 @@ from straystars.infer.candidates import characterise_stars
 from straystars.report.stars import designation
 from straystars.report.story import measurement_lines, unusable_line, verdict_lines
 from straystars.report.story_scores import score_lines
-from straystars.report.words import counted, figures, shortened
+from straystars.report.words import counted, figures
 from straystars.stages.characterise import CANDIDATES
 from straystars.stages.explain_find import Wanted, in_inputs, in_results, inputs_now
 from straystars.stages.finished import Finished, search_steps, stored_config
@@ -145,8 +145,7 @@ def _story(star: pa.Table, file: str, scan: _Scan | None, candidate: pa.Table | 
     elif usable(star)[0]:
         (late,) = characterise_stars(star, config).candidates.to_pylist()
         parts["Verdict (worked out now, from its own row: the run gave it none)"] = verdict_lines(late, config)
-    name = f" ({shortened(row['name'])})" if row.get("name") else ""
-    lines = [designation(row) + name, *[f"From {file}"] * bool(file), ""]
+    lines = [designation(row), *[f"From {file}"] * bool(file), ""]
     for title, paragraphs in parts.items():
         wrap = textwrap.TextWrapper(_WIDTH, "  ", "    ", break_on_hyphens=False).wrap
         lines += [title, *(line for paragraph in paragraphs for line in wrap(paragraph)), ""]
