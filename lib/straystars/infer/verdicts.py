@@ -48,6 +48,7 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
     is_pinned = is_measured and row["p_pinned_least"] >= rules.p_pinned
     speed, chi2 = f"{row['v_gc_kms']:.0f} km/s", f"chi2 = {row['ejection_chi2']:.1f}"
     traced = f"{row['p_pinned_least']:.0%} of its orbits come within {rules.pinned_kpc:g} kpc of it"
+    pinned = f"{traced}, even in the least favourable potential"
     if is_unbound(row, rules):
         unbound = f"It is unbound at {speed}" if is_measured else "It is unbound at any distance"
         if not is_radial:
@@ -55,7 +56,7 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
             return Judgement("unbound_other", reason, "A second radial velocity, and abundances for its birthplace.")
         radial = f"{unbound} and moves straight out of the centre ({chi2})"
         if is_pinned:
-            return Judgement("hvs", f"{radial}; in every potential, at least {traced}.", _NOTHING)
+            return Judgement("hvs", f"{radial}; {pinned}.", _NOTHING)
         lack = f"as few as {traced}" if is_measured else "its distance is not measured"
         return Judgement("hvs_candidate", f"{radial}, but {lack}.", _pinning_measurement(row))
     if not is_measured:
@@ -74,7 +75,7 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
         return Judgement("fast_bound", f"{bound}, and does not move straight out of the centre ({chi2}).", _NOTHING)
     radial = f"{bound} and moves straight out of the centre ({chi2})"
     if is_pinned:
-        return Judgement("bound_hvs", f"{radial}; in every potential, at least {traced}.", _ABUNDANCES)
+        return Judgement("bound_hvs", f"{radial}; {pinned}.", _ABUNDANCES)
     return Judgement("uncertain", f"{radial}, but as few as {traced}.", _pinning_measurement(row))
 
 
