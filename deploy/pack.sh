@@ -15,7 +15,9 @@ create() {
     "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 create "$work/environment" python=3.11 pip
-create "$work/packer" conda-pack  # apart, because it refuses an environment in which pip has replaced its own needs
+# conda-pack refuses an environment in which pip has replaced a conda package, so it lives apart and this one goes.
+create "$work/packer" conda-pack
+"$conda" remove --yes --quiet --force --prefix "$work/environment" packaging
 "$work/environment/bin/python" -m pip install --quiet --constraint "$checkout/deploy/constraints.txt" "$checkout"
 
 mkdir -p "$(dirname "$archive")"

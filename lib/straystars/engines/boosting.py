@@ -39,7 +39,7 @@ def run_workers(spark: Spark, workers: int, task: Callable[[int], Result]) -> li
     """`task(rank)` for every rank at once. Calls to `xgboost.train` in it fit one model on all the workers' rows."""
     from xgboost.tracker import RabitTracker
 
-    host = socket.gethostbyname(spark.context.getConf().get("spark.driver.host"))
+    host = socket.gethostbyname(spark.context.getConf().get("spark.driver.host", "127.0.0.1"))
     tracker = RabitTracker(workers, host, sortby="task")
     tracker.start()
     run = spark.guarded(partial(_work, task, tracker.worker_args()))

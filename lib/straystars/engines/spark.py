@@ -55,7 +55,7 @@ class Spark:
 
     @property
     def is_local(self) -> bool:
-        return self.context.master.startswith("local")
+        return str(self.context.master).startswith("local")
 
     @property
     def is_elastic(self) -> bool:
