@@ -1,4 +1,7 @@
-"""The network of Marchetti+2017 on its own kind of mock: python -m tests.validation.network_on_its_mock [KEY=VALUE...]"""
+"""The network of Marchetti+2017 on its own kind of mock.
+
+python -m tests.validation.network_on_its_mock [KEY=VALUE...]
+"""
 
 import json
 import sys

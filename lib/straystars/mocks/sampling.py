@@ -21,6 +21,7 @@ See = Callable[[Stars, np.random.Generator], Stars]
 
 _FEWEST_TRIES, _MOST_TRIES = 1024, 20_000  # at once; the larger still fits the processor's cache
 _HOPELESS_TRIES_PER_STAR, _TRIES_BEFORE_JUDGING = 50_000, 1_000_000
+_LEAST_BACKGROUND = 0.1  # a task holds a split and all of its injected stars in memory
 _FIRST_ID = 7 << 60  # Gaia's ids end at 6.92e18
 _ROW_BITS, _STREAM_BITS = 37, 23
 
@@ -64,6 +65,8 @@ def derived_ids(keys: np.ndarray, config: Config, stream: str) -> np.ndarray:
 def injected_per_star(settings: Simulate) -> dict[str, float]:
     """How many stars of each kind to add for every star of a given background."""
     background = 1 - settings.hvs_share - settings.runaway_share
-    if background <= 0:
-        raise InputError("With an input catalogue, simulate.hvs_share and runaway_share must add up to less than 1.")
+    if round(background, 9) < _LEAST_BACKGROUND:
+        raise InputError(
+            f"With an input, simulate.hvs_share and runaway_share may add up to {1 - _LEAST_BACKGROUND:g} at most."
+        )
     return {"hvs": settings.hvs_share / background, "runaway": settings.runaway_share / background}

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from straystars.classify.network import Perceptron
+from straystars.classify.network_fit import fit_layers, new_layers, outputs
+from straystars.classify.network_swarm import swarm_maximum
+from straystars.config.load import load_config
+
+CONFIG = load_config()
+
+
+def by_the_papers_equations(layers, inputs):
+    for layer in layers:
+        inputs = 1.7159 * np.tanh(2 / 3 * (inputs @ layer[:-1] + layer[-1]))
+    return inputs[..., 0]
+
+
+def test_outputs_follow_the_papers_equations():
+    rng = np.random.default_rng(0)
+    layers, inputs = new_layers(5, (119, 95), rng), rng.normal(size=(200, 5)) * np.geomspace(0.1, 300, 200)[:, None]
+    assert outputs(layers, inputs) == pytest.approx(by_the_papers_equations(layers, inputs), abs=1e-5)
+
+
+def test_training_equals_adagrad_on_numerical_gradients():
+    inputs, label = np.random.default_rng(1).normal(size=(6, 5)), np.array([0, 1, 0, 0, 1, 1])
+    inputs[:, 4] = 0  # a gradient that is always zero, at which the paper's rule is 0 / 0
+    rng = np.random.default_rng(0)
+    layers = [layer.astype(float) for layer in new_layers(5, (4, 3), rng)]
+    squares = [np.full_like(layer, 1e-16) for layer in layers]
+    for star in rng.permutation(6):
+        gradients = [np.zeros_like(layer) for layer in layers]
+        for layer, gradient in zip(layers, gradients, strict=True):
+            for place in np.ndindex(layer.shape):
+                for nudge in (1e-6, -1e-6):
+                    layer[place] += nudge
+                    gradient[place] += (by_the_papers_equations(layers, inputs[star]) - label[star]) ** 2 / (4 * nudge)
+                    layer[place] -= nudge
+        for layer, gradient, summed in zip(layers, gradients, squares, strict=True):
+            summed += gradient**2
+            layer -= 0.071 * gradient / np.sqrt(summed)
+    for found, expected in zip(
+        fit_layers(inputs, label, (4, 3), 0.071, 1, np.random.default_rng(0)), layers, strict=True
+    ):
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_swarm_finds_a_peak():
+    def height(places):
+        return -((places - [3, -1]) ** 2).sum(axis=1)
+
+    best, history = swarm_maximum(height, np.array([[-10, -10], [10, 10]]), 20, 30, np.random.default_rng(0))
+    assert best == pytest.approx([3, -1], abs=0.02)
+    assert history == sorted(history)
+
+
+@pytest.fixture
+def rises_with_pmra():
+    first, second, third = (np.zeros(shape, np.float32) for shape in ((6, 1), (2, 1), (2, 1)))
+    first[3] = second[0] = third[0] = 1
+    return Perceptron((first, second, third), np.zeros(5), np.full(5, 10.0))
+
+
+def test_each_cut_of_the_funnel_drops_its_star(rises_with_pmra):
+    # parallax, pmra, and their errors
+    stars = [(1, 1, 0.1, 0.1), (1, 30, 1.5, 0.1), (-1, 30, 1.5, 0.1), (1, 12, 0.1, 10), (1, 30, 0.1, 1)]
+    measured = np.array(
+        [[0, 0, parallax, pmra, 0, error, pmra_error, 1] for parallax, pmra, error, pmra_error in stars]
+    )
+    scores = rises_with_pmra.funnel(measured, np.arange(5), CONFIG)
+    assert scores.steps_passed.tolist() == [0, 1, 1, 2, 3]
+    alone = rises_with_pmra.funnel(measured[3:4], np.array([3]), CONFIG)
+    assert alone.probability[0] == scores.probability[3]
+
+
+def test_stored_weights_come_back_exactly_or_are_refused(rises_with_pmra):
+    entry, weights = rises_with_pmra.to_stored()
+    astrometry = np.random.default_rng(0).normal(size=(10, 5))
+    assert (Perceptron.from_stored(entry, weights).output(astrometry) == rises_with_pmra.output(astrometry)).all()
+    with pytest.raises(ValueError, match="do not fit"):
+        Perceptron.from_stored(entry, b"[[[1.0]], [[1.0]], [[1.0]]]")

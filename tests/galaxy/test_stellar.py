@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from straystars.galaxy.photometry import absolute_magnitudes, apparent_magnitudes, rvs_magnitude
+from straystars.galaxy.stellar import evolve, main_sequence_lifetime_myr, tracks
+
+
+@pytest.mark.parametrize(
+    ("mass", "lifetime", "luminosity", "radius"),
+    [(1, 11003.1, 0.698, 0.888), (3, 377.5, 79.98, 1.979), (9, 29.5, 3952.8, 3.704)],
+)
+def test_zero_age_stars_match_the_formulae_of_hurley_and_tout(mass, lifetime, luminosity, radius):
+    star = evolve(mass, 0, 0)
+    found = main_sequence_lifetime_myr(mass, 0), 10**star.log_luminosity, star.radius_rsun
+    assert found == pytest.approx((lifetime, luminosity, radius), rel=0.02)
+
+
+def test_the_sun():
+    sun = evolve(1, 0, 4570)
+    g, bp, rp = absolute_magnitudes(sun.log_luminosity, sun.teff_k)
+    assert sun.teff_k == pytest.approx(5772, abs=50)
+    assert (sun.logg, g, bp - rp) == pytest.approx((4.44, 4.67, 0.82), abs=0.06)
+
+
+def test_main_sequence_matches_a_parsec_isochrone(data):
+    rows = np.loadtxt(data / "isochrones/parsec/0_020500.dat")
+    rows = rows[(np.abs(rows[:, 2] - 8) < 0.01) & (rows[:, 3] > 0.9) & (rows[:, 3] < 4)]
+    stars = evolve(rows[:, 3], 0.01, 100)
+    g, bp, rp = absolute_magnitudes(stars.log_luminosity, stars.teff_k)
+    assert len(rows) > 10
+    assert g == pytest.approx(rows[:, 11], abs=0.3)
+    assert bp - rp == pytest.approx(rows[:, 12] - rows[:, 13], abs=0.12)
+
+
+@given(st.floats(0.1, 40), st.floats(-3, 0.5))
+def test_time_runs_forwards_along_every_track(mass, feh):
+    assert (np.diff(tracks(np.array([mass]), np.array([feh])).age_myr) >= 0).all()
+
+
+def test_a_dead_star_has_no_surface():
+    assert np.isnan(evolve([3, 3], 0, [300, 600]).teff_k).tolist() == [False, True]
+
+
+def test_distance_dims_and_dust_reddens():
+    absolute = absolute_magnitudes(0.0, 5772.0)
+    assert apparent_magnitudes(absolute, 1.0, 0.0).g == pytest.approx(absolute.g + 10)
+    dusty = apparent_magnitudes(absolute, 1.0, 1.0)
+    assert dusty.bp - dusty.rp == pytest.approx(absolute.bp - absolute.rp + 0.41, abs=0.02)
+
+
+def test_rvs_magnitude_is_pygaias_colour_plus_rp():
+    from pygaia.photometry.transformations import grvs_from_gmingrp
+
+    colour = np.linspace(-0.1, 1.65, 20)
+    assert rvs_magnitude(10 + colour, np.full(20, 10.0)) == pytest.approx(10 + grvs_from_gmingrp(colour))
