@@ -75,7 +75,9 @@ def stock(spark, features, trees):
     from xgboost.spark import SparkXGBClassifier
 
     local = Collective(tracker_host_ip="127.0.0.1")
-    classifier = SparkXGBClassifier(num_workers=spark.slots, n_estimators=trees, coll_cfg=local, **PARAMETERS)
+    classifier = SparkXGBClassifier(
+        num_workers=spark.slots, n_estimators=trees, coll_cfg=local, verbose=False, **PARAMETERS
+    )
     return bytes(classifier.fit(spark.session.read.parquet(str(features))).get_booster().save_raw("json"))
 
 
@@ -112,7 +114,7 @@ def bytes_per_row(folder, config):
     return (worker_peak_bytes(course, folders) - worker_peak_bytes(course, folders[:few])) / (rows[-1] - rows[few - 1])
 
 
-def main(rows=3_000_000):
+def main(rows=2_000_000):
     mock = {"rows": rows, "faint_limit_mag": 16, "min_parallax_over_error": 3.3, "hvs_share": 0, "runaway_share": 0}
     config = with_settings(Config(), {"simulate": mock, "train.rows": KEPT_ROWS})
     with tempfile.TemporaryDirectory() as scratch:

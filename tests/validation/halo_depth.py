@@ -25,7 +25,7 @@ PRECISION = 0.9
 FIELD = ("simulate.hvs_share=0", "simulate.runaway_share=0")
 PAPER = (
     "train.method=veljanoski2019", "halo.features=[6d,5d_cylindrical]", "halo.cuts.faint_limit_mag=21",
-    "halo.teff_range_k=[0,1e6]", "halo.logg_range=[-9,9]", "halo.neighbours=[]", *SMALLER,
+    "halo.teff_range_k=[0,1e6]", "halo.logg_range=[-9,9]", "halo.neighbours=[]", *SMALLER, "halo.trials=8",
 )  # fmt: skip
 
 

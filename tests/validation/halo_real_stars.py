@@ -21,10 +21,14 @@ SAMPLES = {
     "DR3 within 100 pc": ["gaia/dr3_nearby_6d"],
     "DR3 and LAMOST": ["spectroscopic/lamost"],
     "DR3 disc fields": ["gaia/dr3_disc_fields"],
-    "others": ["gaia/dr3_cone", "gaia/all_sky/gdr3_sm.fits", "gaia/all_sky/gdr2_rv_sm.fits", "gaia/tgas_rave"],
+    "DR3 faint field, b = -19": ["gaia/dr3_faint_fields/Unknown_2.fits"],
+    "DR3 cone, b = -49": ["gaia/dr3_cone"],
+    "DR3 all sky": ["gaia/all_sky/gdr3_sm.fits"],
+    "DR2 and TGAS": ["gaia/all_sky/gdr2_rv_sm.fits", "gaia/tgas_rave"],
 }
 FAST_KMS, HALO_KMS, CUT_KMS = 180, 210, 180
 LEAST_PARALLAX_SIGMAS = 5
+FIELDS = ("called", "speed_kms", "tangential_kms")
 
 
 def classify_blind(inputs, models, config):
@@ -64,7 +68,7 @@ def main():
         name: classify_blind([str(arguments.data / path) for path in paths], models, config)
         for name, paths in SAMPLES.items()
     }
-    by_sample["all"] = {key: np.concatenate([one[key] for one in by_sample.values()]) for key in by_sample["others"]}
+    by_sample["all"] = {key: np.concatenate([one[key] for one in by_sample.values()]) for key in FIELDS}
     print(
         f"| Sample | Stars | Called halo | With a speed | Above {HALO_KMS} km/s | Called: above {FAST_KMS} "
         f"| Called: above {HALO_KMS} | Plain cut: above {FAST_KMS} | Plain cut: above {HALO_KMS} |\n{'|---' * 9}|"
