@@ -24,4 +24,5 @@ mkdir -p "$(dirname "$archive")"
 # Executors have Spark's jars already, and they are half the size.
 "$work/packer/bin/conda-pack" --quiet --force --prefix "$work/environment" --output "$archive" \
     --exclude '*/site-packages/pyspark/jars/*' --compress-level 1 --n-threads -1
+chmod a+r "$archive"  # workers may run as another user
 echo "Packed $archive"

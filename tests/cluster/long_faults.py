@@ -183,12 +183,16 @@ def on_dask(launch, reference, quick, tmp_path):
     return start
 
 
+def assert_same_stars(folder, undisturbed_run):
+    for name in RUN_TABLES[2:]:  # `characterise` orders the input's own columns otherwise than `run` does
+        assert pq.read_table(folder / name, columns=undisturbed_run[name].schema.names) == undisturbed_run[name]
+
+
 def test_a_killed_dask_worker_changes_nothing(on_dask, dask_cluster, undisturbed_run, tmp_path):
     job = on_dask(dask_cluster)
     kill_tree(dask_cluster.workers[0])
     job.end()
-    for name in RUN_TABLES[2:]:
-        assert pq.read_table(tmp_path / name) == undisturbed_run[name]
+    assert_same_stars(tmp_path, undisturbed_run)
 
 
 def test_with_every_dask_worker_gone_the_job_gives_up_and_then_finishes(
@@ -199,7 +203,7 @@ def test_with_every_dask_worker_gone_the_job_gives_up_and_then_finishes(
         kill_tree(worker)
     assert "has no workers" in one_line(job.end(75))
     on_dask(dask_cluster).end()
-    assert pq.read_table(tmp_path / "candidates.parquet") == undisturbed_run["candidates.parquet"]
+    assert_same_stars(tmp_path, undisturbed_run)
 
 
 def test_a_killed_dask_scheduler_is_worth_retrying(on_dask, python, tmp_path_factory):

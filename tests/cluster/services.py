@@ -55,7 +55,7 @@ def free_port():
 def wait_for(condition, seconds=300, pause=0.1):
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(OSError, psutil.Error):
+        with suppress(OSError, psutil.Error, json.JSONDecodeError):  # a server that is still starting
             if found := condition():
                 return found
         assert time.monotonic() < deadline, "waited in vain"
