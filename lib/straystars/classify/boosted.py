@@ -34,7 +34,7 @@ class Recipe:
 
     def matrix(self, stars: Stars, chosen: np.ndarray, sun: Sun) -> np.ndarray:
         """The booster's input for the chosen rows."""
-        return stars.features(FEATURE_SETS[self.feature_set], sun)[np.ix_(chosen, self.feature_columns)]
+        return stars.features(FEATURE_SETS[self.feature_set], sun)[chosen[:, None], self.feature_columns]
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def fit_course(spark: Spark, splits: Sequence[Split], course: Course, scratch: L
             f"Training needs {least} stars of each kind, but the input has {positives} to find among "
             f"{negatives} others: simulate more rows."
         )
-    course = Course([course.lessons[index] for index in np.flatnonzero(is_taught)], course.read, config)
+    course = Course([course.lessons[index] for index in np.flatnonzero(is_taught).tolist()], course.read, config)
     counts = counts[is_taught]
 
     thinnings = _plan_thinnings(spark, splits, course, counts)
@@ -185,7 +185,7 @@ def _fit(course: Course, folders: list[Location], rank: int) -> list[dict[str, A
         del examples
         booster = fit_booster(training, validation, lesson.trees, {"seed": course.config.seed, **lesson.parameters})
         forest = Forest.from_xgboost(booster, range(len(lesson.recipe.features)))
-        result = {"booster": None if rank else booster, "rows": len(training.label)}
+        result: dict[str, Any] = {"booster": None if rank else booster, "rows": len(training.label)}
         for name, held_out in ("validation", validation), ("test", test):
             result[name] = Examples(staged_margins(forest, held_out.features), held_out.label, held_out.weight)
         results.append(result)

@@ -75,7 +75,7 @@ def _survey(config: Config, split: Split) -> tuple[bool, np.ndarray]:
     for rows in read_split(split, config, ["population", "true_weight"]):
         if "population" not in rows.schema.names:
             raise InputError(f"{split.file.location} has no column `population`: train on the output of `simulate`.")
-        has_real |= is_among(rows, "real").any()
+        has_real |= bool(is_among(rows, "real").any())
         octaves += np.histogram(floats(rows, "true_weight")[is_among(rows, "hvs")], _OCTAVES)[0]
     return has_real, octaves
 
