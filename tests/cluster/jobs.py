@@ -51,7 +51,7 @@ class Job:
     @property
     def said(self):
         self._log.seek(0)
-        return self._log.read()
+        return "".join(line for line in self._log if not line.startswith("WARNING: Using incubator"))  # Java's own
 
     def living(self, name=""):
         found = []

@@ -30,7 +30,7 @@ def scan(survey, quick, tmp_path):
 
 
 def one_line(said):
-    (line,) = [line for line in said.splitlines() if not line.startswith("WARNING: Using incubator")]
+    (line,) = said.splitlines()
     return line
 
 

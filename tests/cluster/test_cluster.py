@@ -20,7 +20,7 @@ def test_a_submitted_run_equals_local_modes(
     said = launch.submit(*spark, "--", "run", "my survey", "-o", "out", *quick, *dask, cwd=tmp_path).end()
 
     assert results(tmp_path / "out", RUN_TABLES) == undisturbed_run
-    assert said.startswith("Scanned 24,000 rows"), said
+    assert said.startswith("Scanned 24,000 rows"), said  # and no line of Spark's log
     logs = [file.read_text() for file in spark_cluster.folder.glob("work/*/*/stderr")]
     assert sum("Finished task" in log for log in logs) == 2
     with dask_cluster.client() as client:
