@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pyarrow.csv as pacsv
@@ -65,6 +66,15 @@ def test_each_kick_law(straystars, catalogue, tmp_path, law):
     assert ("kick_mu" in found) == (law == "free_lognormal")
     assert found["kick_law"].get("mus") == ([2.7, 3.6] if law == "double_lognormal" else None)
     assert stars["p_runaway"].to_numpy().mean() == pytest.approx(found["runaway_fraction"]["median"], abs=0.08)
+
+
+def test_the_papers_settings_drop_stars_without_a_velocity_and_the_covariances(straystars, tmp_path):
+    stars = be_stars(40, missing_share=0.3)[0]
+    pq.write_table(stars, tmp_path / "be.parquet")
+    options = ("-c", Path(__file__).parents[2] / "conf" / "boubert2018.toml", *settings("twin=false"))
+    assert straystars("runaways", tmp_path / "be.parquet", "-o", tmp_path / "out", *options).status == 0
+    fitted = pq.read_table(tmp_path / "out" / "stars.parquet")
+    assert fitted.num_rows == fitted["parallax_pmra_corr"].null_count == 40 - stars["radial_velocity"].null_count
 
 
 def test_a_cut_that_leaves_nothing_gives_an_empty_table(straystars, data, tmp_path):

@@ -140,9 +140,10 @@ def _fit(
     """The stars with their memberships, the population's summary and one draw of the distances. Writes the draws."""
     motions = weighted_motions(stars, config.runaways)
     posterior = fit_mixture(model, motions, law, config.runaways, config.seed)
-    parameters = posterior.summary()
+    of_all_stars = posterior.with_clusters(motions.weight.mean())
+    parameters = of_all_stars.summary()
     chains, draws = posterior.is_divergent.shape
-    columns = {name: values.ravel() for name, values in posterior.population.items()}
+    columns = {name: values.ravel() for name, values in of_all_stars.population.items()}
     labels = {"chain": np.arange(chains).repeat(draws), "is_divergent": posterior.is_divergent.ravel()}
     (folder / "draws.parquet").write_parquet(pa.table(labels | columns))
     shape = {**asdict(law), "misfit": fixed_maxwellians(law).misfit} if isinstance(law, LogNormals) else {}

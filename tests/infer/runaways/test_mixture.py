@@ -171,8 +171,11 @@ def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field(m
     assert ((motions.weight[:150] < 1).sum(), motions.weight[150], motions.weight[151:].sum() < 2) == (1, 1, True)
     ours, naive, alone = (fit_mixture(model, one, LAW, QUICK, 0) for one in (motions, *map(Motions.of, (stars, field))))
     found = with_membership(stars, motions, ours, LAW, rng)
-    runaways = [count * fit.population["runaway_fraction"].mean() for count, fit in ((300, ours), (150, alone))]
-    assert runaways[0] == pytest.approx(runaways[1], abs=8)
+    runaways = [
+        count * fit.population["runaway_fraction"].mean()
+        for count, fit in ((300, ours.with_clusters(motions.weight.mean())), (150, alone))
+    ]
+    assert runaways[0] == pytest.approx(runaways[1], abs=5)
     assert floats(found, "p_runaway")[151:].max() < 0.02 < 0.8 < floats(found, "p_runaway")[150]
     errors = [
         max(

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,15 @@ class Posterior:
     distance_kpc: np.ndarray  # its last axis is the stars
     is_divergent: np.ndarray
     leapfrog_steps: np.ndarray
+
+    def with_clusters(self, field_share: float) -> "Posterior":
+        """With fractions of all the stars, not only of the `field_share` of them that are independent draws."""
+        population = dict(self.population)
+        if "runaway_fraction" in population:
+            population["field_runaway_fraction"] = population["runaway_fraction"]
+        for name in population.keys() & FRACTIONS:
+            population[name] = field_share * population[name] + (1 - field_share) * (name == "disc_fraction")
+        return replace(self, population=population)
 
     def summary(self) -> dict[str, dict[str, float]]:
         """Percentiles and diagnostics of each parameter of the population."""

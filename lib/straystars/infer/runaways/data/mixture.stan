@@ -19,7 +19,7 @@ data {
   // Given the distance d, the measured tangential velocity is slope * d + offset, with covariance d^2 * noise.
   vector[stars + splits] slope_l, slope_b, offset_l, offset_b, noise_ll, noise_lb, noise_bb;
   vector[stars + splits] radial_velocity, noise_rr;
-  vector<lower=0, upper=1>[stars + splits] velocity_weight;  // the rest of a star in a cluster is a disc star
+  vector<lower=0, upper=1>[stars + splits] velocity_weight;  // below one in a cluster
   // Roughly where each branch lies, and its relative width. They scale the sampler and change no result.
   vector<lower=0>[stars + splits] distance_guess, distance_width;
   real<lower=0> population_width;  // likewise for the dispersions
@@ -51,7 +51,6 @@ transformed data {
   vector[N] has_prior;  // an outside distance replaces the prior
   for (n in 1:N) has_prior[n] = outside_precision[n] == 0;
   vector[N] distance_power = 1 + 2 * has_prior + 2 * velocity_weight;
-  real known_disc_stars = stars - sum(velocity_weight[:stars]);
   int has_outside = sum(has_prior) < N;
   vector[N] log_width = log(distance_width), parallax_precision = inv(parallax_error);
 }
@@ -180,5 +179,5 @@ model {
   solar ~ normal(solar_mean, solar_error);
   kick_mu ~ normal(0, 10);
   kick_sigma ~ normal(0.5, 0.5);
-  target += log_likelihood + known_disc_stars * log(fraction[1]);
+  target += log_likelihood;
 }
