@@ -45,7 +45,8 @@ def observe_with_astropy(file):
 
 def main():
     pa.set_cpu_count(1)
-    config = load_config(None, [f"simulate.rows={(BLOCKS + 1) * BLOCK_ROWS}"])
+    rows = (BLOCKS + 1) * BLOCK_ROWS
+    config = load_config(None, [f"simulate.rows={rows}"])
     with tempfile.TemporaryDirectory() as scratch:
         folder, peaks = locate(scratch, config.storage), []
 
@@ -59,9 +60,7 @@ def main():
         theirs = BLOCK_ROWS / seconds(lambda: observe_with_astropy(f"{scratch}/peer.parquet"), repeats=3)
     print_ratio("simulate, one core", "rows/s", ours, "astropy and PyGaia, observing only", theirs)
     print(f"A process's first block, with imports and tables, takes {first:.1f} s.")
-    print(
-        f"Peak memory: {peaks[2]:.0f} MB after {3 * BLOCK_ROWS:,} rows, {peaks[-1]:.0f} MB after {config.simulate.rows:,}."
-    )
+    print(f"Peak memory: {peaks[2]:.0f} MB after {3 * BLOCK_ROWS:,} rows, {peaks[-1]:.0f} MB after {rows:,}.")
 
 
 if __name__ == "__main__":

@@ -34,9 +34,7 @@ def main():
     config = load_config(None, ["simulate.rows=200000", "simulate.hvs_share=0", "simulate.runaway_share=0"])
     real = read_stars(plan_splits([REAL_DATA / "gaia/all_sky/gdr3_sm.fits"], config), config)
     mock = mock_catalogue(config)
-    print(
-        f"The built-in Galaxy has {floats(mock, 'true_weight').sum():.3g} stars to G = {config.simulate.faint_limit_mag}."
-    )
+    print(f"The Galaxy has {floats(mock, 'true_weight').sum():.3g} stars to G = {config.simulate.faint_limit_mag}.")
     with plot_style():
         figure = new_figure(10, 5.2)
         for axes, (name, (quantity, edges)) in zip(figure.subplots(2, 3).flat, PANELS.items(), strict=True):

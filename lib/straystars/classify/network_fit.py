@@ -48,7 +48,7 @@ def _signals(layers: Layers) -> tuple[np.ndarray, ...]:
 
 
 @kernel(inline="always")
-def _tanh(x: float) -> float:
+def _tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction at half the angle: good to float32, and unlike libm's it runs in SIMD lanes."""
     half = min(max(np.float32(0.5) * x, np.float32(-4.5)), np.float32(4.5))
     square = half * half

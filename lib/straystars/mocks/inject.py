@@ -73,7 +73,8 @@ def _twins(kind: str, hosts: pa.Table, config: Config, rng: np.random.Generator)
     l, b = galactic_coordinates(*angles_deg(beside))
     g_mag, colour = floats(hosts, "phot_g_mean_mag"), colours(hosts)
     has_velocity = np.isfinite(floats(hosts, "radial_velocity"))
-    waiting, groups = np.arange(len(hosts)), []
+    waiting = np.arange(len(hosts))
+    groups: list[Stars] = []
     while len(waiting) and len(groups) < _ROUNDS:
         size = max(_DRAWN_PER_HOST * len(waiting), _FEWEST_DRAWN)
         if kind == "hvs":

@@ -26,8 +26,8 @@ def probe_block(sample: pa.Table, footprint: Footprint, config: Config, first: i
     """The block of probes that starts at row `first`. Each has the errors of the sample's most similar star."""
     from scipy.spatial import KDTree
 
-    real = (floats(sample, name) for name in ("ra", "dec", "phot_g_mean_mag"))
-    tree = KDTree(_likeness(*real, colours(sample)), balanced_tree=False)
+    ra, dec, g_mag = (floats(sample, name) for name in ("ra", "dec", "phot_g_mean_mag"))
+    tree = KDTree(_likeness(ra, dec, g_mag, colours(sample)), balanced_tree=False)
 
     def see(stars: Stars, rng: np.random.Generator) -> Stars:
         _, donor = tree.query(_likeness(stars["ra"], stars["dec"], stars["g"], stars["bp"] - stars["rp"]))

@@ -73,7 +73,7 @@ def _measure(
 
     counted = footprint.share_of_galaxy(floats(sample, "phot_g_mean_mag"), 1 / share, config)
     sampled_share = config.completeness.sampled_share or (1.0 if counted >= _LEAST_SHARE_OF_A_WHOLE_CATALOGUE else None)
-    found = {
+    found: dict[str, Any] = {
         "recipe": config.simulate.ejection,
         "footprint": {
             "area_deg2": footprint.area_sr * np.degrees(1) ** 2,
