@@ -47,7 +47,7 @@ def open_context(settings: Spark) -> Iterator[SparkContext]:
             conf.set("spark.driver.memory", settings.driver_memory)
             gateway = stack.enter_context(own_jvm(conf, is_local))
         elif SparkContext._jvm is not None:
-            _log_from_now_at(conf.get("spark.log.level") or "OFF", SparkContext._jvm)
+            _set_log_level_now(conf._jconf, SparkContext._jvm)
         # PySpark's own Ctrl-C handler calls into the JVM from the middle of another call, and outlives the session.
         with keeping_handlers(), _naming_master(master):
             context = SparkContext(conf=conf, gateway=gateway)
@@ -81,10 +81,12 @@ def _defaults(is_local: bool) -> dict[str, str]:
     return defaults
 
 
-def _log_from_now_at(level: str, jvm: Any) -> None:
+def _set_log_level_now(java_conf: Any, jvm: Any) -> None:
     """spark-submit's JVM writes to the terminal, and would heed `spark.log.level` only after its first few lines."""
+    java_conf.initializeLogIfNecessary(False, True)  # silently; left for later, it would undo what follows
     log4j = jvm.org.apache.logging.log4j
-    log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(level))
+    log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(java_conf.get("spark.log.level")))
+    java_conf.remove("spark.log.level")  # or Spark would announce it
 
 
 def _check_answers(master: str) -> None:
