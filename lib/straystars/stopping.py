@@ -26,7 +26,8 @@ def stoppable_job() -> Iterator[None]:
     """In the block a signal raises `Stopped`. So does the death of a spark-submit, which passes no signal on."""
     with ExitStack() as stack:
         stack.enter_context(_handling(_stop))
-        logging.root.addFilter(_is_not_from_py4j)
+        for name in (None, "py4j.clientserver", "py4j.java_gateway"):  # a filter sees only its own logger's records
+            logging.getLogger(name).addFilter(_is_not_from_py4j)
         if "PYSPARK_GATEWAY_PORT" in os.environ:
             ended = threading.Event()
             stack.callback(ended.set)

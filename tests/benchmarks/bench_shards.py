@@ -23,7 +23,6 @@ from straystars.catalogue.splits import plan_splits
 from straystars.catalogue.tables import concatenate
 from straystars.classify.models import read_models
 from straystars.config import Config
-from straystars.engines.jvm import find_java
 from straystars.engines.spark import spark_scope
 from straystars.stages import scan
 from straystars.stages.scan_split import scan_split, scanned_columns
@@ -31,6 +30,7 @@ from straystars.storage import locate
 from straystars.store.output import open_output
 from straystars.store.parts import Part
 from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks.stock_spark import in_stock_spark
 from tests.catalogue.samples import shard_header, shard_lines
 from tests.conftest import REAL_DATA
 
@@ -66,27 +66,15 @@ def ours(shards):
         scan.run([str(shards)], None, opened, Config())
 
 
-def stock_seconds(small, large, schema, columns, slots):
-    """The peer has a JVM of its own, since ours is tuned to start quickly and would slow it down."""
-    from pyspark.sql import SparkSession
+def stock_seconds(session, small, large, schema, columns):
     from pyspark.sql.pandas.types import from_arrow_schema
 
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    os.environ.setdefault("JAVA_HOME", str(Path(find_java()).resolve().parents[1]))
-    options = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": False,
-        "spark.log.level": "OFF",
-        "spark.ui.showConsoleProgress": False,
-    }
-    with SparkSession.builder.master(f"local[{slots}]").config(map=options).getOrCreate() as session:
+    def read(shards):
+        stars = session.read.csv(str(shards), from_arrow_schema(schema), header=True, comment="#", nullValue="null")
+        stars.select(*columns).write.format("noop").mode("overwrite").save()
 
-        def read(shards):
-            stars = session.read.csv(str(shards), from_arrow_schema(schema), header=True, comment="#", nullValue="null")
-            stars.select(*columns).write.format("noop").mode("overwrite").save()
-
-        seconds(lambda: read(small), 2)
-        return seconds(lambda: read(large))
+    seconds(lambda: read(small), 2)
+    return seconds(lambda: read(large))
 
 
 def peak_megabytes(shards, times):
@@ -100,8 +88,8 @@ def peak_megabytes(shards, times):
 
 def main(rows=500_000):
     # Started first, since a child's peak memory begins at its parent's size.
-    peer, *tasks = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(4))
-    for started in [worker.submit(os.getpid) for worker in (peer, *tasks)]:
+    tasks = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(3)]
+    for started in [worker.submit(os.getpid) for worker in tasks]:
         started.result()
     table = real_rows()
     columns = [name for name in scanned_columns(read_models(None, Config()).load()) if name in table.schema.names]
@@ -113,7 +101,7 @@ def main(rows=500_000):
             write_shards(large, table, SHARDS_PER_CORE * slots, rows)
             ours(small)
             small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large))
-        their_seconds = peer.submit(stock_seconds, small, large, table.schema, columns, slots).result()
+        their_seconds = in_stock_spark(stock_seconds, small, large, table.schema, columns)
         loads = zip(tasks, [(small, 1), (small, 10), (large, 1)], strict=True)
         one, ten, larger = (peak.result() for peak in [task.submit(peak_megabytes, *load) for task, load in loads])
     work, total = f"`scan`, gzipped 152-column shards, {slots} cores", rows * SHARDS_PER_CORE * slots

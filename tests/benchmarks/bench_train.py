@@ -1,6 +1,6 @@
 """Fitting a halo model beside stock `SparkXGBClassifier` at equal log loss, and a worker's memory for each row.
 
-Both sides have the same training stars, features, hyperparameters and workers, in one warm session. Ours starts from
+Both sides have the same training stars, features, hyperparameters and workers, in warm sessions. Ours starts from
 the catalogue, thins it, and also calibrates and tests the model. The peer reads ready-made features of the training
 stars alone, and is given just the trees that it needs to match our log loss on the test stars.
 
@@ -35,6 +35,7 @@ from straystars.mocks.blocks import block_count, mock_block
 from straystars.stages import boosted_fit
 from straystars.storage import locate
 from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks.stock_spark import in_stock_spark
 
 RECIPE = paper_recipes(Config().halo)[0]
 PARAMETERS = {"max_depth": 6, "learning_rate": 0.15, "max_delta_step": 3, "reg_lambda": 10}
@@ -70,15 +71,23 @@ def ours(spark, catalogue, scratch, config, trees):
     return trained.models[0].booster_json
 
 
-def stock(spark, features, trees):
+def stock(session, features, trees):
     from xgboost.collective import Config as Collective
     from xgboost.spark import SparkXGBClassifier
 
     local = Collective(tracker_host_ip="127.0.0.1")
+    workers = session.sparkContext.defaultParallelism
     classifier = SparkXGBClassifier(
-        num_workers=spark.slots, n_estimators=trees, coll_cfg=local, verbose=False, **PARAMETERS
+        num_workers=workers, n_estimators=trees, coll_cfg=local, verbose=False, **PARAMETERS
     )
-    return bytes(classifier.fit(spark.session.read.parquet(str(features))).get_booster().save_raw("json"))
+    return bytes(classifier.fit(session.read.parquet(str(features))).get_booster().save_raw("json"))
+
+
+def stock_to_match(session, features, test, loss):
+    """The seconds, loss and trees of the shortest fit that is as good as ours. The first fit warms the session."""
+    losses = log_losses(stock(session, features, TREES), *test)
+    trees = int(np.argmax(losses <= max(loss, losses.min()))) + 1
+    return seconds(lambda: stock(session, features, trees)), losses[trees - 1], trees
 
 
 def log_losses(booster, features, label):
@@ -129,12 +138,10 @@ def main(rows=2_000_000):
             fits = []
             our_seconds = seconds(lambda: fits.append(ours(spark, catalogue, folder / "ours", config, TREES)))
             our_loss = log_losses(fits[0], *test)[-1]
-            losses = log_losses(stock(spark, features, TREES), *test)
-            trees = int(np.argmax(losses <= max(our_loss, losses.min()))) + 1
-            their_seconds = seconds(lambda: stock(spark, features, trees))
             work = f"`train`, one halo model on {rows:,} stars, {spark.slots} cores"
-            print_ratio(work, "rows/s", rows / our_seconds, "`SparkXGBClassifier`", rows / their_seconds)
-        print(f"Test log loss: ours {our_loss:.5f}; the peer's {losses[trees - 1]:.5f}, with {trees} trees.")
+        their_seconds, their_loss, trees = in_stock_spark(stock_to_match, features, test, our_loss)
+        print_ratio(work, "rows/s", rows / our_seconds, "`SparkXGBClassifier`", rows / their_seconds)
+        print(f"Test log loss: ours {our_loss:.5f}; the peer's {their_loss:.5f}, with {trees} trees.")
         print(f"A worker needs {bytes_per_row(folder, config):.0f} bytes a row, with {len(RECIPE.features)} features.")
 
 

@@ -57,7 +57,8 @@ def test_finding_nothing_is_a_result(straystars, tmp_path):
 
 
 def test_the_demo_finds_its_planted_stars(straystars, tmp_path):
-    assert straystars("demo", "-o", tmp_path, "--set", "simulate.rows=100000", "--set", "train.trees=40").status == 0
+    small = "simulate.rows=100000", "simulate.radial_velocities=all", "train.trees=40"
+    assert straystars("demo", "-o", tmp_path, *(f"--set={setting}" for setting in small)).status == 0
     candidates = pq.read_table(tmp_path / "candidates.parquet").to_pylist()
     found = [star["population"] for star in candidates if star["verdict"] in ("hvs", "hvs_candidate")]
     assert set(found) == {"hvs"}
@@ -80,7 +81,7 @@ def test_the_wheel_runs_under_spark_submit_outside_the_checkout_with_its_own_mod
     )
     ended = call("spark-submit", CHECKOUT / "jobs" / "run.py", "s5.csv", "-o", "out", env=environment)
     assert "1 shortlisted" in ended.stdout
-    assert len(ended.stderr.splitlines()) <= 3, ended.stderr
+    assert len(ended.stderr.splitlines()) <= 1, ended.stderr
     assert pq.read_table(tmp_path / "out" / "candidates.parquet")["source_id"].to_pylist() == [S5_HVS1]
 
 

@@ -9,7 +9,7 @@ from straystars.stages.train import run as train
 from straystars.store.output import Output, open_output
 
 # Smaller than the defaults, and the user's own settings win.
-_SMALL = {"simulate.rows": 400_000, "simulate.faint_limit_mag": 17.0, "train.rows": 120_000, "train.trees": 80}
+_SMALL = {"simulate.rows": 400_000, "simulate.faint_limit_mag": 16.0, "train.rows": 120_000, "train.trees": 80}
 _TRAINING_SHARES = {"simulate.hvs_share": 0.05}
 _SEARCHED_SHARES = {"simulate.hvs_share": 1e-4, "simulate.runaway_share": 1e-4}
 
