@@ -9,6 +9,7 @@ write their selected rows.
 
 import sys
 import tempfile
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,6 @@ import pyarrow.parquet as pq
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.vetting import usable
 from straystars.classify.features import Stars
-from straystars.classify.kinematics import KINEMATICS
 from straystars.classify.models import read_models
 from straystars.classify.select import select
 from straystars.config import Config
@@ -70,43 +70,33 @@ def ours(catalogue, output):
 
 
 def write_features(folder, tables, models):
-    folder.mkdir()
+    """For each model, the features of the stars that it is to score."""
     for number, table in enumerate(tables):
         rows = correct(table.combine_chunks().to_batches()[0], Config())
-        columns = dict(zip(KINEMATICS.names, Stars(rows).features(KINEMATICS, models[0].sun).T, strict=True))
-        columns |= {
-            f"{target}_model": chosen.model for target, chosen in select(rows, usable(rows), models, Config()).items()
-        }
-        pq.write_table(
-            pa.table({"source_id": rows["source_id"], **columns}), folder / f"{number}.parquet", row_group_size=250_000
-        )
+        stars, found = Stars(rows), select(rows, usable(rows), models, Config())
+        for model in models:
+            own = np.flatnonzero(found[model.target].model == found[model.target].model_names.index(model.name))
+            matrix = model.recipe.matrix(stars, own, model.sun)
+            features = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+            (folder / model.name).mkdir(parents=True, exist_ok=True)
+            written = pa.table({"source_id": rows["source_id"].take(own), "features": features})
+            pq.write_table(written, folder / model.name / f"{number}.parquet", row_group_size=250_000)
 
 
 def stock(session, models, features, output):
-    from functools import reduce
-
     from pyspark.ml.functions import vector_to_array
-    from pyspark.sql import functions
     from xgboost import XGBClassifier
-    from xgboost.spark import SparkXGBClassifierModel
+    from xgboost.spark import SparkXGBClassifier, SparkXGBClassifierModel
 
-    stars = session.read.parquet(str(features))
-    for target in "hvs", "halo":
-        scored = []
-        for index, model in enumerate(model for model in models if model.target == target):
-            classifier = XGBClassifier(n_jobs=1)
-            classifier.load_model(bytearray(model.booster_json))
-            transformer = SparkXGBClassifierModel(classifier)
-            transformer.set(transformer.featuresCol, "features")
-            own = stars.where(functions.col(f"{target}_model") == index)
-            own = own.select("source_id", functions.array(*model.recipe.features).alias("features"))
-            margin = vector_to_array("rawPrediction")[1]
-            scored.append(
-                transformer.transform(own)
-                .where(margin > model.threshold_margin(Config()))
-                .select("source_id", margin.alias("margin"))
-            )
-        reduce(lambda first, second: first.union(second), scored).write.parquet(str(output / target))
+    selected = []
+    for model in models:
+        classifier = XGBClassifier(n_jobs=1)
+        classifier.load_model(bytearray(model.booster_json))
+        transformer = SparkXGBClassifier()._copyValues(SparkXGBClassifierModel(classifier))  # as `fit` would return it
+        scored = transformer.transform(session.read.parquet(str(features / model.name)))
+        margins = scored.select("source_id", vector_to_array("rawPrediction")[1].alias("margin"))
+        selected.append(margins.where(margins.margin > model.threshold_margin(Config())))
+    reduce(lambda first, second: first.union(second), selected).write.parquet(str(output))
 
 
 def stock_seconds(session, models, folder):
