@@ -40,7 +40,8 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
             receipts = spark.write_parts(partial(scan_split, models, config), work, "scan", sizes)
             counts = {name: _summed(receipts, name) for name in receipts[0]}
             selected = {target: counts[target][SELECTED] - counts[target][KNOWN_SYSTEM] for target in TARGETS}
-            shortlist, distinct = merge(spark, parts, selected, draft.folder / "halo", config)
+            rows_by_part = [sum(receipt[target][SELECTED] for target in TARGETS) for receipt in receipts]
+            shortlist, distinct = merge(spark, parts, rows_by_part, selected, draft.folder / "halo", config)
         (draft.folder / SHORTLIST).write_parquet(shortlist)
 
         def account(target: Target, kept: int) -> dict[str, Any]:

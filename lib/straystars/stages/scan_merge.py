@@ -21,7 +21,8 @@ from straystars.stages.scan_split import BRIGHT, CENSUS, table_file
 from straystars.storage import Location
 from straystars.store.parts import Part
 
-_ROWS_PER_BUCKET = 250_000
+_ROWS_PER_BUCKET = 150_000
+_SHUFFLE_BYTES_PER_ROW = 3000  # Spark holds all that a task emits, several times over, so tasks are kept small
 
 
 class Merged(NamedTuple):
@@ -29,11 +30,19 @@ class Merged(NamedTuple):
     distinct: dict[Target, int]  # selected stars, each counted once
 
 
-def merge(spark: Spark, parts: Sequence[Part], selected: dict[Target, int], halo: Location, config: Config) -> Merged:
+def merge(
+    spark: Spark,
+    parts: Sequence[Part],
+    rows_by_part: Sequence[int],
+    selected: dict[Target, int],
+    halo: Location,
+    config: Config,
+) -> Merged:
     """Write the halo table and return the shortlist. Rows meet by a hash of their id, so repeats meet too."""
     targets = [target for target in TARGETS for _ in range(1 + selected[target] // _ROWS_PER_BUCKET)]
     buckets = _Buckets(targets, halo, config)
-    results = spark.shuffle(buckets.emit, parts, buckets.gather, len(targets), "merge", [1 << 20] * len(parts))
+    sizes = [_SHUFFLE_BYTES_PER_ROW * rows for rows in rows_by_part]
+    results = spark.shuffle(buckets.emit, parts, buckets.gather, len(targets), "merge", sizes)
     distinct: dict[Target, int] = dict.fromkeys(TARGETS, 0)
     for target, (stars, _) in zip(targets, results, strict=True):
         distinct[target] += stars
