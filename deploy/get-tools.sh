@@ -24,6 +24,7 @@ java)
     [ "$(uname)" = Darwin ] && by_hand="brew install --cask temurin@17" || by_hand="sudo apt-get install openjdk-17-jre-headless"
     install java openjdk=17 "Spark needs Java 17 or later. Run: $by_hand"
     ln -sfn ../../.tools/java/lib/jvm .venv/lib/jvm
+    ln -sfn ../lib/jvm/bin/java .venv/bin/java  # for spark-submit
     ;;
 cmdstan)
     [ -n "${CMDSTAN:-}" ] && exit
