@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from straystars.classify.models import SHIPPED
 from straystars.cli import JOBS
 
 CHECKOUT = Path(__file__).parents[2]
 S5_HVS1 = 6513109241989477504
+PLEIAD = "ra,dec,parallax,parallax_error,pmra,pmra_error,pmdec,pmdec_error\n56.7,24.1,7.4,0.02,19.9,0.02,-45.5,0.02\n"
 
 
 @pytest.fixture
@@ -37,6 +40,7 @@ def test_s5_hvs1_is_the_one_hypervelocity_star_among_real_fields(straystars, dat
     assert 1690 < star["ejection_v_gc_kms"] < 1760
     assert 4.7 < star["ejection_flight_time_myr"] < 4.9
     assert str(S5_HVS1) in (tmp_path / "report.html").read_text()
+    assert "ejected then lowers p_halo" in straystars("explain", tmp_path, S5_HVS1).out
 
     without_velocity = pyarrow.csv.read_csv(data / "fast_stars" / "s5_hvs1_dr2.csv")
     without_velocity = without_velocity.drop_columns(["radial_velocity", "radial_velocity_error"])
@@ -47,13 +51,22 @@ def test_s5_hvs1_is_the_one_hypervelocity_star_among_real_fields(straystars, dat
 
 
 def test_finding_nothing_is_a_result(straystars, tmp_path):
-    star = "ra,dec,parallax,parallax_error,pmra,pmra_error,pmdec,pmdec_error\n56.7,24.1,7.4,0.02,19.9,0.02,-45.5,0.02\n"
-    (tmp_path / "pleiad.csv").write_text(star)
+    (tmp_path / "pleiad.csv").write_text(PLEIAD)
     assert straystars("run", tmp_path / "pleiad.csv", "-o", tmp_path / "out").status == 0
     candidates = pq.read_table(tmp_path / "out" / "candidates.parquet")
     assert len(candidates) == 0
     assert {"source_id", "verdict", "v_gc_kms_lo", "ejection_chi2", "flags"} <= set(candidates.schema.names)
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_search_that_scored_nothing_does_not_claim_an_empty_result(straystars, tmp_path):
+    index = json.loads((shutil.copytree(SHIPPED, tmp_path / "models") / "models.json").read_text())
+    index["models"] = [model for model in index["models"] if model["target"] == "halo"]
+    (tmp_path / "models" / "models.json").write_text(json.dumps(index))
+    (tmp_path / "pleiad.csv").write_text(PLEIAD)
+    ended = straystars("run", tmp_path / "pleiad.csv", "--models", tmp_path / "models", "-o", tmp_path / "out")
+    assert "cannot search 1 rows for hypervelocity stars" in ended.out
+    assert "Found no hypervelocity star" not in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_the_demo_finds_its_planted_stars(straystars, tmp_path):

@@ -82,10 +82,18 @@ def search_chapter(scanned: Scanned | None, judged: Judged | None, settings: Rep
     headline = (
         _headline(verdicts, searched) if judged else f"Shortlisted {counted(len(stars), 'star')} from {searched}."
     )
+    if scanned and _is_unsearched(scanned.funnel):
+        headline = f"No model of hypervelocity stars could score any of {searched}."
     details = _details(stars, verdicts, scanned, judged)
     if "unknown" in releases and (scanned or last).config.corrections.enabled:
         details.append("Some rows are of no known Gaia release, and were not corrected: name it, as in release=dr3.")
     return Chapter(subject, headline, details, sections, _methods(releases, scanned, judged))
+
+
+def _is_unsearched(funnel: Mapping[str, Any]) -> bool:
+    """An empty list is a result only if something was searched."""
+    dropped = funnel["shortlist"]["dropped"]
+    return 0 < funnel["input_rows"] == dropped["unusable"] + dropped["no_model"]
 
 
 def _tidied(stars: pa.Table) -> pa.Table:

@@ -40,10 +40,10 @@ def score_lines(
             return [_cuts_line(model, stars.rows)]
         model = model.boosted
     assert isinstance(model, Boosted)
-    return [*_boosted_lines(model, stars, fate, config), *_drivers(model, stars)]
+    return [*_boosted_lines(model, stars, fate, float(selection.probability[0]), config), *_drivers(model, stars)]
 
 
-def _boosted_lines(model: Boosted, stars: Stars, fate: str, config: Config) -> list[str]:
+def _boosted_lines(model: Boosted, stars: Stars, fate: str, final: float, config: Config) -> list[str]:
     features = stars.features(FEATURE_SETS[model.recipe.feature_set], model.sun)
     margin, threshold = float(model.forest.margins(features)[0]), model.threshold_margin(config)
     offset = model.calibration.log_odds_offset
@@ -59,6 +59,12 @@ def _boosted_lines(model: Boosted, stars: Stars, fate: str, config: Config) -> l
                 f"{early + offset:.2f}, which is {floor - early:.2f} short of the {floor + offset:.2f} needed.",
                 f"All the trees would have given {standing}",
             ]
+    if final < (1 - 1e-3) * model.probability(margin):
+        return [
+            f"Passed the threshold of {model.name}, with {standing}",
+            f"The chance that it was ejected then lowers p_halo to {figures(final)}"
+            + ("." if fate == SELECTED else ", which is too low."),
+        ]
     return [f"{'Passed' if fate == SELECTED else 'Dropped at'} the threshold of {model.name}, with {standing}"]
 
 

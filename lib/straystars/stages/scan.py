@@ -73,6 +73,9 @@ def describe(funnel: dict[str, Any], config: Config) -> list[str]:
     ]
     if dropped["unusable"]:
         lines.append(f"{dropped['unusable']:,} rows lack a usable parallax or proper motion, and were not scored.")
+    for table, sought in ("shortlist", "hypervelocity"), ("halo", "halo"):
+        if unscored := funnel[table]["dropped"]["no_model"]:
+            lines.append(f"These models cannot search {unscored:,} rows for {sought} stars.")
     if dropped["cap"]:
         lines.append(f"{dropped['cap']:,} more stars passed the threshold than scan.shortlist_size allows.")
     lines += unknown_release_lines(funnel["releases"].get("unknown", 0), config)
