@@ -65,7 +65,7 @@ def test_a_search_that_scored_nothing_does_not_claim_an_empty_result(straystars,
     (tmp_path / "models" / "models.json").write_text(json.dumps(index))
     (tmp_path / "pleiad.csv").write_text(PLEIAD)
     ended = straystars("run", tmp_path / "pleiad.csv", "--models", tmp_path / "models", "-o", tmp_path / "out")
-    assert "cannot search 1 rows for hypervelocity stars" in ended.out
+    assert "cannot search 1 row for hypervelocity stars" in ended.out
     assert "Found no hypervelocity star" not in (tmp_path / "out" / "report.html").read_text()
 
 

@@ -133,7 +133,7 @@ def unknown_release_lines(rows: int, config: Config) -> list[str]:
     if not rows or config.release != "auto" or not config.corrections.enabled:
         return []
     return [
-        f"The release of {rows:,} rows could not be told, so they get no correction; name it with --set release=dr3."
+        f"Rows whose release could not be told get no correction ({rows:,} here); name it, as in --set release=dr3."
     ]
 
 

@@ -51,7 +51,9 @@ def add_step(
 def closing_lines(output: Output, summary: dict[str, Any]) -> list[str]:
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary["verdicts"].items() if count)
     lines = [f"Characterised {summary['stars']:,} star{'s' * (summary['stars'] != 1)}{': ' if counts else ''}{counts}."]
-    lines += [f"  {star['source_id']}  {star['verdict']}: {star['verdict_reason']}" for star in summary["best"]]
+    for star in summary["best"]:
+        known_as = [star["source_id"], *filter(str.isprintable, (star.get("name") or "").split())]
+        lines.append(f"  {' '.join(known_as)}  {star['verdict']}: {star['verdict_reason']}")
     if test := summary["distance_tests"].get("distance_tension_sigma"):
         found = f"Kolmogorov-Smirnov p = {test['p_value']:.2g}"
         lines.append(f"Parallaxes against outside distances, for {test['stars']:,} stars: {found}.")
@@ -84,7 +86,8 @@ def _build(draft: Draft, stars: pa.Table, config: Config) -> dict[str, Any]:
     write_exports(candidates, draft.folder, "candidates", config)
 
     verdicts = Counter(candidates["verdict"].to_pylist())
-    best = candidates.select(["source_id", "verdict", "verdict_reason"]).slice(0, _NAMED_STARS).to_pylist()
+    shown = [name for name in ("source_id", "name", "verdict", "verdict_reason") if name in candidates.schema.names]
+    best = candidates.select(shown).slice(0, _NAMED_STARS).to_pylist()
     is_named = [len(candidates) == 1 or star["verdict"] not in ("uncertain", "ordinary") for star in best]
     return {
         "stars": len(candidates),

@@ -13,6 +13,7 @@ from straystars.classify.models import StoredModels, read_models
 from straystars.classify.select import SELECTED
 from straystars.config import Config
 from straystars.engines.spark import spark_scope
+from straystars.report.words import counted
 from straystars.sources import source_hash
 from straystars.stages.scan_merge import merge
 from straystars.stages.scan_split import KNOWN_SYSTEM, scan_split
@@ -68,14 +69,14 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
 def describe(funnel: dict[str, Any], config: Config) -> list[str]:
     dropped = funnel["shortlist"]["dropped"]
     lines = [
-        f"Scanned {funnel['input_rows']:,} rows: {funnel['shortlist']['kept']:,} shortlisted, "
-        f"{funnel['halo']['kept']:,} halo stars."
+        f"Scanned {counted(funnel['input_rows'], 'row')}: {funnel['shortlist']['kept']:,} shortlisted, "
+        f"{counted(funnel['halo']['kept'], 'halo star')}."
     ]
     if dropped["unusable"]:
-        lines.append(f"{dropped['unusable']:,} rows lack a usable parallax or proper motion, and were not scored.")
+        lines.append(f"Not scored, for want of usable astrometry: {counted(dropped['unusable'], 'row')}.")
     for table, sought in ("shortlist", "hypervelocity"), ("halo", "halo"):
         if unscored := funnel[table]["dropped"]["no_model"]:
-            lines.append(f"These models cannot search {unscored:,} rows for {sought} stars.")
+            lines.append(f"These models cannot search {counted(unscored, 'row')} for {sought} stars.")
     if dropped["cap"]:
         lines.append(f"{dropped['cap']:,} more stars passed the threshold than scan.shortlist_size allows.")
     lines += unknown_release_lines(funnel["releases"].get("unknown", 0), config)
