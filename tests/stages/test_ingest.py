@@ -31,7 +31,7 @@ def test_ingest_holds_each_star_once_in_its_pixel(straystars, tmp_path):
     options = ["--set", "ingest.partition_rows=60", "--set", "read.split_mb=0.05", "--set", "read.batch_mb=0.002"]
     ended = straystars("ingest", tmp_path / "in", "-o", tmp_path / "out", *options)
     assert "Read 1,002 rows and dropped 100 repeats" in ended.out
-    assert "release of 2 rows could not be told" in ended.out
+    assert "could not be told get no correction (2 here)" in ended.out
 
     for file in (tmp_path / "out/catalogue").iterdir():
         order, pixel = map(int, file.stem.split("-")[1:])
