@@ -19,7 +19,7 @@ from straystars.store.parts import Part
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -136,28 +136,6 @@ class Spark:
         with self.progress(label):
             emitted = self.context.parallelize(groups, len(groups)).mapPartitions(send)
             return _in_order(emitted.groupByKey(buckets, int).mapPartitions(receive).collect())
-
-    def frame(
-        self,
-        read: Callable[[Item], Iterable[pa.RecordBatch]],
-        items: Sequence[Item],
-        schema: pa.Schema,
-        sizes_bytes: Sequence[int] = (),
-    ) -> "DataFrame":
-        """A lazy DataFrame of the batches that `read(item)` yields in the tasks."""
-        from pyspark.sql.pandas.types import from_arrow_schema
-
-        groups = self.context.broadcast(self._group(list(items), sizes_bytes))
-
-        def read_groups(indices: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in indices:
-                for index in batch["id"].to_pylist():
-                    for item in groups.value[index]:
-                        yield from read(item)
-
-        count = len(groups.value)
-        indices = self.session.range(count, numPartitions=max(count, 1))
-        return indices.mapInArrow(read_groups, from_arrow_schema(schema))
 
     @contextmanager
     def progress(self, label: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ from straystars.catalogue.splits import fingerprints, plan_splits
 from straystars.config import Config
 from straystars.engines.bag import Bags, bag_scope
 from straystars.infer.verdicts import VERDICTS
+from straystars.report.words import counted
 from straystars.sources import source_hash
 from straystars.stages.crossmatch import add_outside_measurements, outside_fingerprints
 from straystars.store.output import Draft, Output
@@ -50,7 +51,7 @@ def add_step(
 
 def closing_lines(output: Output, summary: dict[str, Any]) -> list[str]:
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary["verdicts"].items() if count)
-    lines = [f"Characterised {summary['stars']:,} star{'s' * (summary['stars'] != 1)}{': ' if counts else ''}{counts}."]
+    lines = [f"Characterised {counted(summary['stars'], 'star')}{': ' if counts else ''}{counts}."]
     for star in summary["best"]:
         known_as = [star["source_id"], *filter(str.isprintable, (star.get("name") or "").split())]
         lines.append(f"  {' '.join(known_as)}  {star['verdict']}: {star['verdict_reason']}")
