@@ -48,7 +48,7 @@ def add_step(splits: Sequence[Split], output: Output, config: Config) -> dict[st
         (draft.folder / "metrics.json").write_json({"method": config.train.method, **metrics})
         return {"lines": [_describe(name, found) for name, found in metrics["models"].items()]}
 
-    settings = config.seed, config.release, config.columns, config.corrections, config.sun, config.scan
+    settings = config.seed, config.release, config.columns, config.read, config.corrections, config.sun, config.scan
     methods = config.train, config.network, config.halo
     return output.step("train", (source_hash(__name__), settings, methods), build, fingerprints(splits))
 
