@@ -1,6 +1,8 @@
-"""Run every benchmark, each in a process of its own, and print the rows of docs/performance.md.
+"""Run the benchmarks, each in a process of its own, and print the tables of docs/performance.md.
 
-python -m tests.benchmarks [NAME...]
+    python -m tests.benchmarks [NAME...]
+
+`bench_NAME.py` prints rows of ratios, and `jobs_NAME.py` rows of whole jobs. Their other lines follow the table.
 """
 
 import os
@@ -10,14 +12,44 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-PEERS = ("pyspark", "xgboost-cpu" if sys.platform != "darwin" else "xgboost", "galpy", "gala", "emcee", "astropy")
+import psutil
+from llvmlite.binding import get_host_cpu_name
+
+from tests.benchmarks.interfaces import JOB_HEADING
+from tests.benchmarks.peers import RATIO_HEADING
+
+XGBOOST = "xgboost" if sys.platform == "darwin" else "xgboost-cpu"
+PEERS = ("pyspark", XGBOOST, "galpy", "gala", "emcee", "astropy", "pandas", "scipy", "cmdstanpy")
+
+
+def print_machine():
+    processor = f"{os.cpu_count()} cores of {get_host_cpu_name()}, {psutil.virtual_memory().total / 1e9:.0f} GB"
+    print(f"{platform.system()}, {processor}, Python {platform.python_version()}.")
+    print("Peers:", ", ".join(f"{peer} {version(peer)}" for peer in PEERS) + ".")
+
+
+def print_table(kind, heading, names):
+    scripts = sorted(file.stem for file in Path(__file__).parent.glob(f"{kind}_*.py"))
+    scripts = [script for script in scripts if not names or script.removeprefix(f"{kind}_") in names]
+    notes = []
+    if scripts:
+        print(f"\n{heading}", flush=True)
+    for script in scripts:
+        with subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.{script}"], stdout=subprocess.PIPE, text=True
+        ) as run:
+            for line in run.stdout:
+                if line.startswith("|"):
+                    print(line, end="", flush=True)
+                else:
+                    notes.append(f"- {line}")
+        if run.returncode:
+            sys.exit(f"{script} failed.")
+    if notes:
+        print("\n" + "".join(notes), end="")
+
 
 if __name__ == "__main__":
-    from llvmlite.binding import get_host_cpu_name
-
-    print(f"{platform.system()}, {os.cpu_count()} cores of {get_host_cpu_name()}, Python {platform.python_version()}")
-    print(", ".join(f"{peer} {version(peer)}" for peer in PEERS))
-    print("\n| Work | straystars | Peer | Ratio |\n|---|---|---|---|", flush=True)
-    everything = sorted(file.stem.removeprefix("bench_") for file in Path(__file__).parent.glob("bench_*.py"))
-    for name in sys.argv[1:] or everything:
-        subprocess.run([sys.executable, "-m", f"tests.benchmarks.bench_{name}"], check=True)
+    print_machine()
+    print_table("bench", RATIO_HEADING, sys.argv[1:])
+    print_table("jobs", JOB_HEADING, sys.argv[1:])

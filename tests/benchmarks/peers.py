@@ -1,6 +1,16 @@
-"""What the benchmarks share: a clock, and one way to print a result beside its peer."""
+"""What the benchmarks share: a clock, and one way to print a result beside its peer and its physical limit."""
 
 import time
+from typing import NamedTuple
+
+RATIO_HEADING = "| Work | straystars | Peer | Ratio | Share of the limit |\n|---|---|---|---|---|"
+
+
+class Limit(NamedTuple):
+    """The rate of the one thing that the work cannot do without, such as decompressing its bytes, on the same cores."""
+
+    name: str
+    rate: float
 
 
 def seconds(work, repeats=1):
@@ -13,6 +23,16 @@ def seconds(work, repeats=1):
     return min(times)
 
 
-def print_ratio(work, unit, ours, peer, theirs):
-    """One row of the table in docs/performance.md. Both rates are in `unit`, and higher is better."""
-    print(f"| {work} | {ours:,.4g} {unit} | {peer}: {theirs:,.4g} | {ours / theirs:,.1f} |", flush=True)
+def print_ratio(work, unit, ours, peer, theirs, limit=None):
+    """One row under RATIO_HEADING. All rates are in `unit`, and higher is better."""
+    share = f"{ours / limit.rate:.0%} of {limit.name}" if limit else ""
+    print_row(work, f"{rounded(ours)} {unit}", f"{peer}: {rounded(theirs)}", rounded(ours / theirs), share)
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def rounded(value):
+    """Three figures, with no exponent."""
+    return f"{float(f'{value:.3g}'):,.12g}"
