@@ -13,7 +13,7 @@ from straystars.config.load import with_settings
 from straystars.config.report import Report
 from straystars.report.page import PAGE, files_of_page
 from straystars.report.reasons import DECLARING
-from straystars.report.search import Judged, search_chapter
+from straystars.report.search_page import Judged, search_chapter
 from straystars.report.stars import links_of
 from straystars.report.style import plot_style
 from tests.searches import S5_HVS1, four_stars, multiplied

@@ -15,7 +15,7 @@ from straystars.infer.verdicts import VERDICTS
 from straystars.report.cells import Cell, Heading, Row, Table, error_cell, interval_cell, number_cell, text_cell
 from straystars.report.page import Card
 from straystars.report.reasons import reason_of
-from straystars.report.star_plots import star_plot
+from straystars.report.star_figures import star_plot
 from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened, typeset
 
 Fact = tuple[str, Cell, str]

@@ -1,8 +1,11 @@
 """The look of every plot. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import io
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal
+
+from straystars.storage import Location
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,3 +80,10 @@ def saved(figure: "Figure", kind: Literal["svg", "pdf", "png"]) -> bytes:
     stream = io.BytesIO()
     figure.savefig(stream, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
     return stream.getvalue()
+
+
+def write_figures(make: Callable[[], Mapping[str, "Figure"]], folder: Location) -> None:
+    """Save the figures that `make` returns as `figures/NAME.png`."""
+    with plot_style():
+        for name, figure in make().items():
+            (folder / "figures" / f"{name}.png").write_bytes(saved(figure, "png"))

@@ -18,8 +18,8 @@ from straystars.mocks.binaries.births import BLOCK_BINARIES, draw_births
 from straystars.mocks.binaries.evolve import evolve_births
 from straystars.mocks.binaries.population import classical_part, hipparcos_be_stars
 from straystars.mocks.binaries.prediction import predict
-from straystars.report.binaries import binary_figures
-from straystars.report.runaways import write_figures
+from straystars.report.binaries_figures import binary_figures
+from straystars.report.style import write_figures
 from straystars.sources import source_hash
 from straystars.store.manifest import package_versions
 from straystars.store.output import Draft, Output

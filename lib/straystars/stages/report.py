@@ -9,9 +9,9 @@ from typing import Any
 from straystars.config import Config
 from straystars.config.load import each_setting
 from straystars.errors import InputError
-from straystars.report.diagrams import SIMPLE_INPUTS
 from straystars.report.page import PAGE, Chapter, files_of_page
-from straystars.report.search import SHORTLIST_INPUTS, Judged, Scanned, search_chapter
+from straystars.report.search_figures import SIMPLE_INPUTS
+from straystars.report.search_page import SHORTLIST_INPUTS, Judged, Scanned, search_chapter
 from straystars.report.style import plot_style
 from straystars.report.words import shortened
 from straystars.sources import source_hash
@@ -91,9 +91,9 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
 
         outcomes = finished.table(OUTCOMES_FILE) if OUTCOMES_FILE in finished.step.files else None
         return training_chapter(finished.file("metrics.json").read_json(), outcomes, config)
-    from straystars.report.binaries import binary_figures
-    from straystars.report.runaway_pages import binaries_chapter, runaways_chapter
-    from straystars.report.runaways import runaway_figures
+    from straystars.report.binaries_figures import binary_figures
+    from straystars.report.runaways_figures import runaway_figures
+    from straystars.report.runaways_page import binaries_chapter, runaways_chapter
 
     if name == "binaries":
         prediction = finished.file("prediction.json").read_json()

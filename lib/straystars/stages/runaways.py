@@ -31,7 +31,8 @@ from straystars.infer.runaways.motions import Motions
 from straystars.infer.runaways.sample import choose_sample, refuse_if_old, sign_of_age, sign_of_age_in_fit
 from straystars.infer.runaways.twin import make_twin, roc_curve
 from straystars.mocks.binaries.lognormals import LogNormals
-from straystars.report.runaways import runaway_figures, write_figures
+from straystars.report.runaways_figures import runaway_figures
+from straystars.report.style import write_figures
 from straystars.seeds import generator
 from straystars.sources import source_hash
 from straystars.storage import Location, locate

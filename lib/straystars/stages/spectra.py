@@ -28,7 +28,7 @@ from straystars.followup.sites import site_location
 from straystars.followup.standards import FEWEST_STANDARDS, known_velocities
 from straystars.followup.tables import Tables, make_tables
 from straystars.followup.templates import Templates, built_in_templates, stack_templates
-from straystars.report.spectra import fit_png
+from straystars.report.spectrum_figures import fit_png
 from straystars.sources import source_hash
 from straystars.storage import Location
 from straystars.store.output import Draft, Output

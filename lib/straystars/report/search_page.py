@@ -11,10 +11,10 @@ from straystars.config import Config
 from straystars.config.report import Report
 from straystars.infer.verdicts import VERDICTS
 from straystars.report.cells import Cell, Heading, Table, number_cell
-from straystars.report.diagrams import SIMPLE_INPUTS, diagrams, simple_group, verdict_groups
 from straystars.report.funnel import funnels
 from straystars.report.methods import Citations, characterise_methods, data_methods, scan_methods
 from straystars.report.page import Chapter, Methods, Section
+from straystars.report.search_figures import SIMPLE_INPUTS, diagrams, simple_group, verdict_groups
 from straystars.report.stars import designation, star_card, star_table
 from straystars.report.words import counted, listed, typeset
 

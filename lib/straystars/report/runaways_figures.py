@@ -1,6 +1,6 @@
 """Figures of a finished `runaways` directory, after those of Boubert & Evans 2018."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from straystars.catalogue.columns import floats
 from straystars.catalogue.spectral_types import CLASSES, TYPE_NAMES
 from straystars.galaxy.frames import galactic_coordinates
 from straystars.mocks.binaries.lognormals import LogNormals
-from straystars.report.style import BLUE, GREY, VERMILION, new_figure, plot_style, saved
+from straystars.report.style import BLUE, GREY, VERMILION, new_figure
 from straystars.storage import Location
 
 if TYPE_CHECKING:
@@ -45,12 +45,6 @@ def runaway_figures(folder: Location) -> dict[str, "Figure"]:
         if twin["roc"]["area"] is not None:
             figures["twin_roc"] = roc_figure(twin["roc"])
     return figures
-
-
-def write_figures(make: Callable[[], Mapping[str, "Figure"]], folder: Location) -> None:
-    with plot_style():
-        for name, figure in make().items():
-            (folder / "figures" / f"{name}.png").write_bytes(saved(figure, "png"))
 
 
 def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> "Figure":
