@@ -14,7 +14,7 @@ from straystars.config import Config
 from straystars.config.load import load_config
 from straystars.engines.spark import Spark
 from straystars.mocks.blocks import mock_catalogue
-from straystars.report.halo_figures import halo_figures
+from straystars.report.halo import halo_figures
 from straystars.report.style import plot_style, saved
 
 CONF = Path(__file__).parents[2] / "conf"

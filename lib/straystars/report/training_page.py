@@ -9,7 +9,7 @@ import pyarrow as pa
 from straystars.classify.metrics import purity
 from straystars.config import Config
 from straystars.report.cells import Heading, Table, number_cell, text_cell
-from straystars.report.halo_figures import halo_figures, importance_figure
+from straystars.report.halo import halo_figures, importance_figure
 from straystars.report.page import Chapter, Methods, Plot, Section
 from straystars.report.style import BLUE, VERMILION, new_figure, plain_log_axis
 from straystars.report.words import counted, figures
