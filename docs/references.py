@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args, get_origin
 
 import straystars
 from straystars.catalogue.columns import Column
+from straystars.catalogue.crossmatch.merge import CROSSMATCH_COLUMNS
 from straystars.catalogue.flags import Flag
-from straystars.catalogue.match_merge import CROSSMATCH_COLUMNS
 from straystars.catalogue.schema import KNOWN_COLUMNS, ON_REQUEST
 from straystars.classify.completeness import RECOVERED
 from straystars.classify.halo.breakdown import OUTCOME_COLUMNS

@@ -54,6 +54,17 @@ def test_splits_and_batches_hold_every_row_once(tmp_path, format):
     assert concatenate(batches).select(table.schema.names).to_pydict() == table.to_pydict()
 
 
+@pytest.mark.parametrize("groups", [[300], [10, 0, 250, 40, 0], [100, 100, 100]])
+def test_a_huge_row_group_is_shared_among_splits(tmp_path, groups):
+    table, small = stars(300), settings(read__split_mb=0.005, read__batch_mb=0.002)
+    with pq.ParquetWriter(tmp_path / "stars", table.schema) as writer:
+        for stop, count in zip(np.cumsum(groups), groups, strict=True):
+            writer.write_table(table.slice(stop - count, count))
+    pieces = [concatenate(read_split(split, small)) for split in plan_splits([tmp_path / "stars"], small)]
+    assert max(map(len, pieces)) <= 75
+    assert concatenate(pieces).select(table.schema.names).to_pydict() == table.to_pydict()
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_no_rows_give_an_empty_table_with_its_columns(tmp_path, format):
     table = load(write(tmp_path / "stars", stars(3).slice(0, 0), format))

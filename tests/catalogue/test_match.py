@@ -4,7 +4,7 @@ import pytest
 from astropy.coordinates import SkyCoord, angular_separation
 from astropy.time import Time
 
-from straystars.catalogue.match import carry_to_epoch, nearest_within, pairs_within, separation_arcsec
+from straystars.catalogue.match import carry_to_epoch, pairs_within, separation_arcsec
 
 PLACES = [(0.0, 0.0), (0.0, 90.0), (123.0, -90.0), (359.999, 89.99), (180.0, 45.0)]
 
@@ -33,19 +33,15 @@ def test_matches_equal_brute_force(place):
     assert set(zip(pairs.first, pairs.second, strict=True)) == set(zip(*np.nonzero(apart <= 3), strict=True))
     np.testing.assert_allclose(pairs.separation_arcsec, apart[pairs.first, pairs.second], atol=1e-7)
 
-    nearest = nearest_within(*first, *second, 3.0)
-    np.testing.assert_array_equal(nearest.second, np.where(apart.min(axis=1) <= 3, apart.argmin(axis=1), -1))
-    np.testing.assert_array_equal(nearest.is_ambiguous, (apart <= 3).sum(axis=1) > 1)
-
 
 def test_identical_positions_match_and_missing_ones_do_not():
     ra, dec = np.array([np.nan, 10.0, 20.0]), np.array([0.0, 5.0, np.nan])
-    assert nearest_within(ra, dec, ra, dec, 1.0).second.tolist() == [-1, 1, -1]
+    assert [found.tolist() for found in pairs_within(ra, dec, ra, dec, 1.0)] == [[1], [1], [0]]
 
 
 def test_an_empty_list_matches_nothing():
     one, none = np.array([1.0]), np.empty(0)
-    assert nearest_within(one, one, none, none, 1.0).partners.tolist() == [0]
+    assert len(pairs_within(one, one, none, none, 1.0).first) == 0
     assert len(pairs_within(none, none, one, one, 1.0).first) == 0
 
 

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 from astropy.coordinates import SkyCoord
 
-from straystars.catalogue.match_runs import same_stars
+from straystars.catalogue.crossmatch.runs import same_stars
 
 STAR = {"source_id": 1, "release": "dr2", "ref_epoch": 2015.5, "ra": 359.9999, "dec": 40.0}
 STAR |= {"pmra": 3000.0, "pmdec": -900.0, "pmra_error": 0.1, "pmdec_error": 0.1}

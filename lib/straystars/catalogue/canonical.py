@@ -17,6 +17,7 @@ from straystars.catalogue.values import (
     UNTYPED,
     as_declared,
     is_text,
+    nan_as_missing,
     plain,
     to_booleans,
     to_floats,
@@ -83,6 +84,8 @@ class Conversion:
         return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
     def _convert(self, batch: pa.RecordBatch, column: Column, source: str) -> pa.Array:
+        if column.name == "release":  # only its distinct values are looked at
+            return batch[source]
         values = plain(batch[source])
         if column.name == "source_id":
             return without_stand_ins(to_ids(values, source), source)
@@ -118,7 +121,7 @@ class Conversion:
             epochs = profile_values(codes, "epoch", known)
             if self._known.get("ra", "").upper().endswith("J2000"):  # VizieR has moved these positions
                 epochs = np.full(count, 2000.0)
-            values["ref_epoch"] = pa.array(epochs, from_pandas=True)
+            values["ref_epoch"] = nan_as_missing(pa.array(epochs))
 
 
 def carried(batch: pa.RecordBatch, name: str, header: Header) -> tuple[pa.Field, pa.Array]:
@@ -127,7 +130,7 @@ def carried(batch: pa.RecordBatch, name: str, header: Header) -> tuple[pa.Field,
     if is_untyped:
         values = to_text(values, is_untyped)
     elif pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
+        values = nan_as_missing(values)
     stated = {b"unit": header.units.get(name, ""), b"description": header.descriptions.get(name, "")}
     return pa.field(name, values.type, metadata={**stated, **(UNTYPED if is_untyped else {})}), values
 

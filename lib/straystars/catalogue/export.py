@@ -10,13 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
 from straystars.catalogue.columns import with_columns
-from straystars.catalogue.releases import GAIA_RELEASES
+from straystars.catalogue.releases import RELEASE_TITLES
 from straystars.catalogue.schema import DESIGNATION, KNOWN_COLUMNS
 from straystars.catalogue.values import FORMULA_START, plain
 from straystars.config import Config
 from straystars.storage import Location
-
-_PREFIXES = {release: f"Gaia {release.upper()}" for release in GAIA_RELEASES}
 
 
 def write_exports(table: pa.Table, folder: Location, stem: str, config: Config) -> list[str]:
@@ -35,7 +33,7 @@ def _with_designations(table: pa.Table) -> pa.Table:
         return table
     given = table["designation"].to_pylist() if "designation" in table.schema.names else [None] * len(table)
     names = [
-        name or (None if release == "mock" or source_id < 0 else f"{_PREFIXES.get(release, 'Gaia')} {source_id}")
+        name or (None if release == "mock" or source_id < 0 else f"{RELEASE_TITLES.get(release, 'Gaia')} {source_id}")
         for name, release, source_id in zip(
             given, table["release"].to_pylist(), table["source_id"].to_pylist(), strict=True
         )

@@ -60,6 +60,8 @@ def _refuse_rounded(ids: pa.Array, name: str) -> None:
 def without_stand_ins(ids: pa.Array, name: str) -> pa.Array:
     """Surveys write -1 or -9999 for a star with no Gaia id, and 0 in a column such as Gaia_ID."""
     highest = 0 if "gaia" in name.lower() else -1
+    if not ids.null_count and ids.to_numpy().min(initial=1) > highest:
+        return ids
     is_stand_in = pc.and_(pc.less_equal(ids, highest), pc.greater_equal(ids, _LOWEST_STAND_IN))
     return pc.if_else(is_stand_in, None, ids) if is_stand_in.true_count else ids
 
@@ -76,6 +78,5 @@ def made_up_ids(measurements: Sequence[np.ndarray]) -> np.ndarray:
     for values in measurements:
         rounded = np.round(np.clip(np.nan_to_num(values, nan=-1e9), -1e9, 1e9) * 1e9).astype(np.int64)
         bits = hash_ids(bits ^ rounded.view(np.uint64), 0, "made-up id")
-    return (
-        -(bits >> np.uint64(15)).astype(np.int64) + _LOWEST_STAND_IN - 1
-    )  # at most 15 digits, which even a spreadsheet keeps
+    short = (bits >> np.uint64(15)).astype(np.int64)  # at most 15 digits, which even a spreadsheet keeps
+    return _LOWEST_STAND_IN - 1 - short

@@ -21,18 +21,6 @@ class Pairs(NamedTuple):
     separation_arcsec: np.ndarray
 
 
-class Nearest(NamedTuple):
-    """For each row of the first list: its nearest partner (-1 and NaN for none), and how many lie in the radius."""
-
-    second: np.ndarray
-    separation_arcsec: np.ndarray
-    partners: np.ndarray
-
-    @property
-    def is_ambiguous(self) -> np.ndarray:
-        return self.partners > 1
-
-
 def carry_to_epoch(
     ra: ArrayLike, dec: ArrayLike, pmra: ArrayLike, pmdec: ArrayLike, years: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -72,17 +60,6 @@ def pairs_within(
     found = tree.sparse_distance_matrix(other_tree, chord, output_type="ndarray")
     found = found[np.lexsort((found["j"], found["v"], found["i"]))]
     return Pairs(rows[found["i"]], other_rows[found["j"]], _chord_to_arcsec(found["v"]))
-
-
-def nearest_within(
-    ra: np.ndarray, dec: np.ndarray, other_ra: np.ndarray, other_dec: np.ndarray, radius_arcsec: float
-) -> Nearest:
-    """The nearest row of the second list to each row of the first. A tie goes to the earlier row."""
-    pairs = pairs_within(ra, dec, other_ra, other_dec, radius_arcsec)
-    matched, closest = np.unique(pairs.first, return_index=True)
-    second, separation = np.full(len(ra), -1), np.full(len(ra), np.nan)
-    second[matched], separation[matched] = pairs.second[closest], pairs.separation_arcsec[closest]
-    return Nearest(second, separation, np.bincount(pairs.first, minlength=len(ra)))
 
 
 def _chord_to_arcsec(chord: np.ndarray) -> np.ndarray:

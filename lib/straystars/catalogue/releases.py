@@ -3,10 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,11 @@ from straystars.errors import InputError
 DATA = Path(__file__).parent / "data"
 RELEASES = ("dr1", "dr2", "edr3", "dr3", "dr4", "unknown", "mock")
 GAIA_RELEASES = RELEASES[:5]
+RELEASE_TITLES = {release: f"Gaia {release.upper()}" for release in GAIA_RELEASES}
+SAME_IDS_AS = {"edr3": "dr3"}  # the two are one list of sources
+LIKELIEST_EPOCH = 2016.0  # of Gaia positions that come without one
 
+_UNTOLD = -1
 _STATED_EPOCH = re.compile(r"""(?:\bEp=|epoch="J)(201[5-7]\.\d?)""")
 _STATED_RELEASE = re.compile(r"""RELEASE\W+(?:value\W+)?Gaia (E?DR\d)""")
 
@@ -101,17 +105,29 @@ def releases_of_rows(
 
     Rows are asked one by one so that a list which joins two releases is never corrected as one.
     """
-    codes = np.full(count, -1, np.int8)
+    codes = np.full(count, _UNTOLD, np.int8)
     for name in ("release", "designation", "solution_id", "ref_epoch"):
-        if name not in evidence or (of_header == "dr4" and name != "release") or (codes >= 0).all():
+        if name not in evidence or (of_header == "dr4" and name != "release"):
             continue
         values = evidence[name]
         if name == "designation":
-            values = pc.utf8_slice_codeunits(values, 0, len("Gaia EDR3"))
-        distinct = values.dictionary_encode(null_encoding="encode")
-        told = [_release_told_by(name, value, of_header, known) for value in distinct.dictionary.to_pylist()]
-        codes = np.where(codes >= 0, codes, np.array(told, np.int8)[distinct.indices.to_numpy()])
-    return np.where(codes >= 0, codes, RELEASES.index(of_header))
+            values = pc.binary_slice(values.cast(pa.binary()), 0, len("Gaia EDR3"))
+        told = _codes_of(values, partial(_release_told_by, name, of_header=of_header, known=known))
+        codes = np.where(codes == _UNTOLD, told, codes)
+        if _UNTOLD not in codes:
+            return codes
+    return np.where(codes == _UNTOLD, RELEASES.index(of_header), codes)
+
+
+def _codes_of(values: pa.Array, code_of: Callable[[Any], int]) -> np.ndarray:
+    """`code_of` each value, which is asked once for each that is distinct. Nearly always there is only one."""
+    is_encoded = pa.types.is_dictionary(values.type)
+    stored = values.indices if is_encoded else values
+    if len(values) and stored.equals(pa.repeat(stored[0], len(values))):
+        return np.full(len(values), code_of(values[0].as_py()), np.int8)
+    values = values if is_encoded else values.dictionary_encode()
+    codes = np.array([*map(code_of, values.dictionary.to_pylist()), code_of(None)], np.int8)
+    return codes.take(values.indices.cast(pa.int64()).fill_null(len(codes) - 1).to_numpy())
 
 
 def _release_told_by(name: str, value: object, of_header: str, known: Mapping[str, Profile]) -> int:
@@ -120,11 +136,12 @@ def _release_told_by(name: str, value: object, of_header: str, known: Mapping[st
     elif name == "ref_epoch":
         found = [release for release in GAIA_RELEASES if known[release].epoch == value]
     else:
-        word = re.match(r"(?:gaia[\s_]?)?(e?dr\d|mock$|unknown$)", str(value).strip().lower())
+        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        word = re.match(r"(?:gaia[\s_]?)?(e?dr\d|mock$|unknown$)", text.strip().lower())
         is_ours = word and (name == "release" or word[0].startswith("gaia"))
         found = [word[1]] if word and is_ours and word[1] in RELEASES else []
     if not found:
-        return -1
+        return _UNTOLD
     return RELEASES.index(of_header if of_header in found else found[-1])
 
 
@@ -141,10 +158,14 @@ def release_codes(rows: Rows) -> np.ndarray:
     """Each row's index in RELEASES."""
     unknown = RELEASES.index("unknown")
     if "release" not in rows.schema.names:
-        return np.full(rows.num_rows, unknown)
-    return pc.index_in(rows["release"], pa.array(RELEASES)).fill_null(unknown).to_numpy(zero_copy_only=False)
+        return np.full(rows.num_rows, unknown, np.int8)
+    names = rows["release"]
+    names = names.combine_chunks() if isinstance(names, pa.ChunkedArray) else names
+    return _codes_of(names, lambda name: RELEASES.index(name) if name in RELEASES else unknown)
 
 
 def profile_values(codes: np.ndarray, entry: str, known: Mapping[str, Profile]) -> np.ndarray:
     """A numeric entry of each row's profile, NaN where it has none."""
-    return np.array([getattr(known[release], entry) for release in RELEASES], np.float64)[codes]
+    values = np.array([getattr(known[release], entry) for release in RELEASES], np.float64)
+    is_uniform = len(codes) and codes.min() == codes.max()
+    return np.full(len(codes), values[codes[0]]) if is_uniform else values[codes]

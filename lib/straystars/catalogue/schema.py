@@ -36,6 +36,8 @@ MEASURED_COLUMNS = (
     Column("spec_radial_velocity_error", "Standard error of spec_radial_velocity.", "km / s"),
 )
 
+CORRELATIONS = ("parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr")
+
 CORRECTION_INPUTS = (
     Column("astrometric_params_solved", "3, 31 or 95: a solution of 2, 5 or 6 parameters.", type=pa.int32()),
     Column("nu_eff_used_in_astrometry", "Effective wavenumber of a five-parameter solution.", "1 / um"),

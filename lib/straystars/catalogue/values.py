@@ -62,6 +62,8 @@ def first_mismatch(cells: pa.Array, pattern: str) -> str | None:
 
 def to_floats(values: pa.Array, name: str, sexagesimal_scale: float | None = None) -> pa.Array:
     """float64, with NaN as missing. Given a scale, text such as 22:54:51.7 is read too, and multiplied by it."""
+    if values.type in (pa.float32(), pa.float64()):
+        return nan_as_missing(values).cast(pa.float64())
     try:
         numbers = values.cast(pa.float64(), safe=False)
     except pa.ArrowNotImplementedError:
@@ -74,8 +76,26 @@ def to_floats(values: pa.Array, name: str, sexagesimal_scale: float | None = Non
             numbers = cells.cast(pa.float64())
         except pa.ArrowInvalid:
             raise InputError(f"'{first_mismatch(cells, _NUMBER)}' in the column {name} is not a number.") from None
-    is_nan = pc.is_nan(numbers)
-    return pc.if_else(is_nan, None, numbers) if is_nan.true_count else numbers
+    return nan_as_missing(numbers)
+
+
+def nan_as_missing(values: pa.Array) -> pa.Array:
+    """The same floats. numpy looks through their buffer ten times as fast as Arrow's `is_nan`."""
+    if not len(values):
+        return values
+    stored = np.frombuffer(values.buffers()[1], f"f{values.type.byte_width}", values.offset + len(values))
+    is_number = ~np.isnan(stored[values.offset :])
+    if is_number.all():
+        return values
+    if values.null_count:
+        is_number &= values.is_valid().to_numpy(zero_copy_only=False)
+    return with_missing(stored[values.offset :], is_number)
+
+
+def with_missing(numbers: np.ndarray, is_present: np.ndarray) -> pa.Array:
+    """Contiguous numbers as an Arrow array, without a copy."""
+    buffers = [pa.py_buffer(np.packbits(is_present, bitorder="little")), pa.py_buffer(numbers)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def _from_sexagesimal(cells: pa.Array) -> pa.Array:

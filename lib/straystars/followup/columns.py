@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, with_interval
+from straystars.catalogue.crossmatch.merge import CROSSMATCH_COLUMNS
 from straystars.catalogue.flags import Flag
-from straystars.catalogue.match_merge import CROSSMATCH_COLUMNS
 from straystars.catalogue.schema import FLAGS, NAME, SOURCE_ID
 
 NO_TRIPLET = Flag("no_triplet", "The spectrum has too few good pixels, or no light, around the calcium triplet.")

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, booleans, floats, with_columns
+from straystars.catalogue.crossmatch.merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT, VELOCITY_DOUBTS
 from straystars.catalogue.flags import HIGH_RUWE, NEGATIVE_PARALLAX, QUASAR, UNUSABLE, has_flag
 from straystars.catalogue.match import carry_to_epoch
-from straystars.catalogue.match_identify import LIKELIEST_EPOCH
-from straystars.catalogue.match_merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT, VELOCITY_DOUBTS
+from straystars.catalogue.releases import LIKELIEST_EPOCH
 from straystars.catalogue.schema import FLAGS, KNOWN_COLUMNS
 from straystars.config import Config
 from straystars.followup.night import Night, visibility

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from straystars.catalogue.columns import floats, with_columns
+from straystars.catalogue.crossmatch.merge import AGE, DISTANCE, Quantity
 from straystars.catalogue.flags import add_flags, has_flag
-from straystars.catalogue.match_merge import AGE, DISTANCE, Quantity
 from straystars.catalogue.values import to_floats
 from straystars.config.followup import Isochrones
 from straystars.followup.columns import (

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, arrow_schema, floats, with_columns
+from straystars.catalogue.crossmatch.identify import Listed, identify
+from straystars.catalogue.crossmatch.merge import METALLICITY, VELOCITY
 from straystars.catalogue.flags import add_flags
-from straystars.catalogue.match_identify import LIKELIEST_EPOCH, Listed, identify
-from straystars.catalogue.match_merge import METALLICITY, VELOCITY
+from straystars.catalogue.releases import LIKELIEST_EPOCH
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.tables import concatenate
 from straystars.config import Config

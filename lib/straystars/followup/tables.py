@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import arrow_schema, floats
-from straystars.catalogue.match_merge import VELOCITY
+from straystars.catalogue.crossmatch.merge import VELOCITY
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.config import Config
 from straystars.followup.columns import FOLLOWUP_COLUMNS, SPECTRUM_COLUMNS

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from straystars.catalogue.crossmatch.merge import SPEC_DISTANCE_CONFLICT
 from straystars.catalogue.flags import Flag
-from straystars.catalogue.match_merge import SPEC_DISTANCE_CONFLICT
 from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.galaxy.constants import LIGHT_SPEED_KMS

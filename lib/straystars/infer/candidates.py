@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, arrow_schema, with_columns
+from straystars.catalogue.crossmatch.merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT
 from straystars.catalogue.flags import add_flags, has_flag
-from straystars.catalogue.match_merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.errors import InputError

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, arrow_schema
-from straystars.catalogue.match_runs import same_stars
+from straystars.catalogue.crossmatch.runs import same_stars
 from straystars.report.change_causes import Causes, Run, causes_of_absence, causes_of_verdicts
 
 APPEARED, VANISHED, CHANGED = "appeared", "vanished", "changed"

@@ -5,7 +5,8 @@ import importlib
 from straystars.catalogue.flags import REASONS
 
 DECLARING = (
-    "catalogue.flags", "catalogue.match_identify", "catalogue.match_merge", "catalogue.match_quality", "infer.flags",
+    "catalogue.flags", "catalogue.crossmatch.identify", "catalogue.crossmatch.merge", "catalogue.crossmatch.quality",
+    "infer.flags",
     "infer.runaways.lists", "infer.runaways.sample", "followup.columns",
 )  # fmt: skip
 

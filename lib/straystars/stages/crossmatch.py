@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import booleans
+from straystars.catalogue.crossmatch.identify import MATCH_AMBIGUOUS, Listed, Sieve, identify
+from straystars.catalogue.crossmatch.merge import VELOCITY_DOUBTS, Matched, merge_measurements
+from straystars.catalogue.crossmatch.quality import SURVEY_SPECTRUM_REJECTED
+from straystars.catalogue.crossmatch.surveys import plan_survey, read_survey
 from straystars.catalogue.flags import add_flags
-from straystars.catalogue.match_identify import MATCH_AMBIGUOUS, Listed, Sieve, identify
-from straystars.catalogue.match_merge import VELOCITY_DOUBTS, Matched, merge_measurements
-from straystars.catalogue.match_quality import SURVEY_SPECTRUM_REJECTED
-from straystars.catalogue.match_surveys import plan_survey, read_survey
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 

@@ -1,19 +1,23 @@
-"""Parquet, which splits at its row groups."""
+"""Parquet, whose spans are ranges of rows."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from straystars.catalogue.formats.ecsv import parse_yaml
 from straystars.catalogue.formats.table_file import MEGABYTE, Header, Span
+from straystars.catalogue.schema import RELEASE
 from straystars.config.catalogue import Read
 from straystars.storage import TABLE_FORMAT_KEY, TABLE_FORMAT_VERSION, Location
 from straystars.store.manifest import check_format_version
 
 _ASTROPY_KEY = b"table_meta_yaml"
 _BYTES_PER_VALUE = 5  # half of Gaia's columns are single precision
+_MOST_SPANS_IN_A_GROUP = 4  # a span must decode the rows of its group that come before it
 
 
 class ParquetFile:
@@ -23,34 +27,46 @@ class ParquetFile:
             self._metadata, self._schema = opened.metadata, opened.schema_arrow
         check_format_version("it", int((self._metadata.metadata or {}).get(TABLE_FORMAT_KEY, 0)), TABLE_FORMAT_VERSION)
         self.header = header_of_schema(self._schema)
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        self._group_edges = [0, *accumulate(group.num_rows for group in groups)]
 
     def spans(self, size_bytes: int) -> list[tuple[Span, int]]:
-        groups, rows = self._metadata.num_row_groups, self._metadata.num_rows
+        """Whole row groups, unless one alone would fill several splits."""
+        rows = self._metadata.num_rows
         if size_bytes <= self._settings.split_mb * MEGABYTE or not rows:
             return [(Span(), size_bytes)]
-        spans, start, held = [], 0, 0
-        for group in range(groups):
-            held += size_bytes * self._metadata.row_group(group).num_rows // rows
-            if held >= self._settings.split_mb * MEGABYTE or group == groups - 1:
-                spans.append((Span(start, group + 1), held))
-                start, held = group + 1, 0
-        return spans
+        split_rows = rows * self._settings.split_mb * MEGABYTE / size_bytes
+        edges = [0]
+        for start, stop in pairwise(self._group_edges):
+            pieces = min(int((stop - start) / split_rows), _MOST_SPANS_IN_A_GROUP, stop - start)
+            edges += [start + (stop - start) * piece // pieces for piece in range(1, pieces)]
+            if stop > edges[-1] and (stop - edges[-1] >= split_rows or pieces or stop == rows):
+                edges.append(stop)
+        return [(Span(start, stop), size_bytes * (stop - start) // rows) for start, stop in pairwise(edges)]
 
     def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
-        if not self._metadata.num_rows:
+        rows = range(self._metadata.num_rows)[span.start : span.stop]
+        if not rows:
             yield pa.RecordBatch.from_pylist([], pa.schema([self._schema.field(name) for name in names]))
             return
         batch_rows = max(int(self._settings.batch_mb * MEGABYTE / (_BYTES_PER_VALUE * max(len(names), 20))), 1)
-        groups = range(self._metadata.num_row_groups)[span.start : span.stop]
+        groups = range(bisect_right(self._group_edges, rows.start) - 1, bisect_left(self._group_edges, rows.stop))
         with pq.ParquetFile(
             self._file.path,
             filesystem=self._file.filesystem,
             metadata=self._metadata,
-            buffer_size=1 << 20,
+            read_dictionary=[name for name in names if name == RELEASE.name],  # one word, repeated in every row
+            buffer_size=1 << 16 if self._file.is_local else 1 << 20,  # a request to S3 is dear, and a copy is not
             pre_buffer=False,
             page_checksum_verification=True,
         ) as opened:
-            yield from opened.iter_batches(batch_rows, groups, list(names), use_threads=False)
+            start = self._group_edges[groups.start]
+            for batch in opened.iter_batches(batch_rows, groups, list(names), use_threads=False):
+                if start + len(batch) > rows.start:
+                    yield batch[max(rows.start - start, 0) : rows.stop - start]
+                start += len(batch)
+                if start >= rows.stop:
+                    return
 
 
 def header_of_schema(schema: pa.Schema) -> Header:

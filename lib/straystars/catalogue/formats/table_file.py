@@ -31,7 +31,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of a file in the format's own measure: row groups, rows or bytes. The default is all of it."""
+    """A stretch of a file in the format's own measure: rows or bytes. The default is all of it."""
 
     start: int = 0
     stop: int | None = None

@@ -11,15 +11,14 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.flags import Flag
 from straystars.catalogue.match import carry_to_epoch, pairs_within, separation_arcsec
+from straystars.catalogue.releases import LIKELIEST_EPOCH, SAME_IDS_AS
 
 MATCH_AMBIGUOUS = Flag(
     "match_ambiguous", "An outside catalogue's match has a rival, and is used only if it is less than half as far off."
 )
 EPOCHS = (1900.0, 2100.0)  # the range of years that positions may refer to
-LIKELIEST_EPOCH = 2016.0  # of Gaia positions that come without one
 
 _NO_ID = -1
-_SAME_IDS_AS = {"edr3": "dr3"}
 _REPEAT_ARCSEC = 0.3  # rows closer than this are repeated observations of one star
 _CLEARLY_NEARER = 0.5  # of two rivals, the nearer is believed only below this ratio of separations
 _CELLS_PER_DEG = 10
@@ -43,7 +42,7 @@ class Listed:
         names = rows.schema.names
         ids = rows["source_id"].fill_null(_NO_ID).to_numpy() if "source_id" in names else np.full(len(rows), _NO_ID)
         releases = rows["release"].to_pylist() if "release" in names else [None] * len(rows)
-        known = ["" if release in (None, "unknown") else _SAME_IDS_AS.get(release, release) for release in releases]
+        known = ["" if release in (None, "unknown") else SAME_IDS_AS.get(release, release) for release in releases]
         motion = (floats(rows, name) for name in ("ra", "dec", "ref_epoch", "pmra", "pmdec"))
         return cls(np.where(ids > 0, ids, _NO_ID), np.array(known, str), *motion)
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from straystars.catalogue.canonical import Conversion
 from straystars.catalogue.columns import floats
+from straystars.catalogue.crossmatch.identify import EPOCHS, Sieve
+from straystars.catalogue.crossmatch.merge import AGE, DISTANCE, METALLICITY, QUANTITIES, VELOCITY, Quantity
+from straystars.catalogue.crossmatch.quality import is_bad_spectrum, quality_columns
 from straystars.catalogue.files import InputFile, find_files
 from straystars.catalogue.formats.detect import open_table
 from straystars.catalogue.formats.table_file import Header, Span, naming_faults
 from straystars.catalogue.ids import to_ids
-from straystars.catalogue.match_identify import EPOCHS, Sieve
-from straystars.catalogue.match_merge import AGE, DISTANCE, METALLICITY, QUANTITIES, VELOCITY, Quantity
-from straystars.catalogue.match_quality import is_bad_spectrum, quality_columns
 from straystars.catalogue.names import Naming, name_columns
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.units import scale_to

@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from straystars.catalogue.columns import floats
 from straystars.catalogue.match import carry_to_epoch, pairs_within
+from straystars.catalogue.releases import LIKELIEST_EPOCH, SAME_IDS_AS
 
 _RADIUS_ARCSEC = 1.0
-_COMMON_EPOCH = 2016.0
 _UNKNOWN_EPOCH_YEARS = 2.5  # from DR1's epoch to DR4's
 _MOTION_SIGMA = 5.0
 _MOTION_FLOOR_MAS_YR = 2.0  # an unresolved companion changes the motion between releases by more than its error
@@ -33,7 +33,7 @@ def same_stars(old: pa.Table, new: pa.Table) -> tuple[np.ndarray, np.ndarray, np
 
 
 def _names(stars: pa.Table) -> list[tuple[str, int]]:
-    releases = ["dr3" if release == "edr3" else release for release in stars["release"].to_pylist()]  # one source list
+    releases = [SAME_IDS_AS.get(release, release) for release in stars["release"].to_pylist()]
     return list(zip(releases, stars["source_id"].to_pylist(), strict=True))
 
 
@@ -52,7 +52,7 @@ def _alike(old: pa.Table, new: pa.Table) -> list[tuple[int, int]]:
 
 
 def _place(stars: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Positions at the common epoch, and how far in arcsec a star of unknown epoch may be from its own."""
+    """Positions at one epoch, and how far in arcsec a star of unknown epoch may be from its own."""
     ra, dec, pmra, pmdec, epoch = (floats(stars, name) for name in ("ra", "dec", "pmra", "pmdec", "ref_epoch"))
     slack_arcsec = np.isnan(epoch) * np.nan_to_num(np.hypot(pmra, pmdec)) * _UNKNOWN_EPOCH_YEARS / 1000
-    return *carry_to_epoch(ra, dec, pmra, pmdec, _COMMON_EPOCH - epoch), slack_arcsec
+    return *carry_to_epoch(ra, dec, pmra, pmdec, LIKELIEST_EPOCH - epoch), slack_arcsec
