@@ -7,7 +7,9 @@ from straystars.classify.fit import Examples, fit_booster
 from straystars.classify.forest import Forest
 
 
-@pytest.mark.parametrize("parameters", [{"max_depth": 1}, {"max_depth": 6}, {"max_depth": 12, "gamma": 2}])
+@pytest.mark.parametrize(
+    "parameters", [{"max_depth": depth} for depth in (1, 3, 4, 6)] + [{"max_depth": 12, "gamma": 2}, {"gamma": 1e9}]
+)
 def test_margins_equal_xgboosts_with_missing_values_and_moved_columns(parameters):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(3001, 5)).round(1).astype(np.float32)  # rounded, so that values fall on splits
@@ -19,6 +21,10 @@ def test_margins_equal_xgboosts_with_missing_values_and_moved_columns(parameters
     for trees in 7, 30:
         expected = booster.inplace_predict(features, predict_type="margin", iteration_range=(0, trees))
         assert_allclose(forest.margins(moved, trees), expected, atol=1e-5)
+        assert_allclose(forest.margins(np.asfortranarray(moved), trees), expected, atol=1e-5)
+    some = rng.permutation(3001)[:700]
+    in_two = forest.sum_trees(moved, some, 0, 7) + forest.sum_trees(moved, some, 7, 30)
+    assert_allclose(forest.base_margin + in_two, expected[some], atol=1e-5)
 
 
 def test_a_model_that_stops_early_is_saved_cut_to_its_best_iteration():

@@ -1,94 +1,77 @@
 """An XGBoost model as flat arrays, summed over any range of its trees for any subset of rows.
 
-Walking many rows through a tree in step, without branches, is faster than XGBoost's own predictor, needs no
-copy of the chosen rows and columns, and spares each task a second of imports.
+That is faster than XGBoost's own predictor, needs no copy of the chosen rows, and spares each task a second of imports.
 """
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from straystars.kernel import kernel
-
-_NODE = np.dtype([("column", "u4"), ("left", "u4"), ("split", "f4"), ("missing_goes_right", "u4")], align=True)
-_BLOCK = 128
+from straystars.classify.twigs import SPLIT, TWIG_HEIGHT, Steps, sum_steps
 
 
 @dataclass(frozen=True)
 class Forest:
-    """The trees of a binary:logistic booster. A right child follows its left one, and a leaf is its own left child."""
+    """The trees of a binary:logistic booster."""
 
-    nodes: np.ndarray
-    leaf_values: np.ndarray
-    roots: np.ndarray
-    depths: np.ndarray
+    steps: Steps
     base_margin: float
 
     @classmethod
     def from_xgboost(cls, model_json: bytes, columns: Sequence[int]) -> "Forest":
         """`columns` says where each of the booster's features stands in the matrices to be scored."""
         learner = json.loads(model_json)["learner"]
-        trees = learner["gradient_booster"]["model"]["trees"]
-        sizes = [len(tree["left_children"]) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        left, feature, split, default_left = (
-            np.concatenate([tree[name] for tree in trees])
-            for name in ("left_children", "split_indices", "split_conditions", "default_left")
-        )
-        is_leaf = left < 0
-        nodes = np.zeros(len(left), _NODE)
-        nodes["column"] = np.asarray(columns)[np.where(is_leaf, 0, feature)]
-        nodes["left"] = np.where(is_leaf, np.arange(len(left)), left + np.repeat(roots, sizes))
-        nodes["split"] = np.where(is_leaf, np.nan, split)
-        nodes["missing_goes_right"] = ~is_leaf & (default_left == 0)
-
-        node_depths, level, depth = np.zeros(len(left), np.int64), roots, 0
-        while len(level):
-            node_depths[level] = depth
-            children = nodes["left"][level[~is_leaf[level]]]
-            level, depth = np.concatenate([children, children + 1]), depth + 1
         base = float(learner["learner_model_param"]["base_score"].strip("[]"))
-        depths = np.maximum.reduceat(node_depths, roots)
-        return cls(nodes, split.astype(np.float32), roots, depths, float(np.log(base / (1 - base))))
+        steps = _steps_of(learner["gradient_booster"]["model"]["trees"], np.asarray(columns))
+        return cls(steps, float(np.log(base / (1 - base))))
 
     def __len__(self) -> int:
-        return len(self.roots)
+        return len(self.steps.twig_starts) - 1
 
     def sum_trees(self, features: np.ndarray, rows: np.ndarray, first: int, last: int) -> np.ndarray:
         """What the trees from `first` up to `last` add to the log-odds of these rows of a float32 matrix."""
-        starts = rows.astype(np.uint64) * np.uint64(features.shape[1])
-        trees = slice(first, last)
-        return _sum_trees(features.ravel(), starts, self.nodes, self.leaf_values, self.roots[trees], self.depths[trees])
+        count, width = features.shape
+        order, strides = ("F", (1, count)) if features.flags.f_contiguous else ("C", (width, 1))
+        return sum_steps(features.ravel(order), width, strides, rows, self.steps, first, min(last, len(self)))
 
     def margins(self, features: np.ndarray, trees: int | None = None) -> np.ndarray:
         """The log-odds of every row, from all trees or the first few."""
         return self.base_margin + self.sum_trees(features, np.arange(len(features)), 0, trees or len(self))
 
 
-@kernel
-def _sum_trees(
-    values: np.ndarray,
-    starts: np.ndarray,
-    nodes: np.ndarray,
-    leaf_values: np.ndarray,
-    roots: np.ndarray,
-    depths: np.ndarray,
-) -> np.ndarray:
-    sums = np.zeros(len(starts))
-    at = np.empty(_BLOCK, np.uint32)
-    for first in range(0, len(starts), _BLOCK):
-        block_starts, block_sums = starts[first : first + _BLOCK], sums[first : first + _BLOCK]
-        for tree in range(len(roots)):
-            for row in range(len(block_starts)):
-                at[row] = roots[tree]
-            for _ in range(depths[tree]):
-                for row in range(len(block_starts)):
-                    node = nodes[at[row]]
-                    value = values[block_starts[row] + node.column]
-                    goes_right = np.uint32(value >= node.split) | (np.uint32(value != value) & node.missing_goes_right)
-                    at[row] = node.left + goes_right
-            for row in range(len(block_starts)):
-                block_sums[row] += leaf_values[at[row]]
-    return sums
+def _steps_of(trees: list[dict[str, Any]], columns: np.ndarray) -> Steps:
+    left, right, feature, condition, missing_goes_left = (
+        np.concatenate([tree[name] for tree in trees])
+        for name in ("left_children", "right_children", "split_indices", "split_conditions", "default_left")
+    )
+    tree = np.repeat(np.arange(len(trees)), [len(one["left_children"]) for one in trees])
+    nodes, roots, is_leaf = np.arange(len(tree)), np.searchsorted(tree, tree), left < 0
+    condition = condition.astype(np.float32)  # of a leaf, its value
+
+    # XGBoost goes right at value >= condition. A leaf is both its own sides, which pads a short twig.
+    sides = np.where(missing_goes_left[:, None], np.c_[left, right], np.c_[right, left]) + roots[:, None]
+    sides[is_leaf] = nodes[is_leaf, None]
+    splits = np.zeros(len(nodes), SPLIT)
+    splits["column"], splits["sign"] = columns[np.where(is_leaf, 0, feature)], np.where(missing_goes_left, 1, -1)
+    splits["edge"] = np.where(missing_goes_left, np.nextafter(condition, -np.inf), -condition)
+
+    height = np.zeros(len(nodes), int)
+    while not np.array_equal(height, taller := ~is_leaf * (1 + np.maximum(*height[sides.T]))):
+        height = taller
+    forks = np.flatnonzero(height > TWIG_HEIGHT)
+    is_step = nodes == roots
+    is_step[sides[forks]] = True
+    steps = nodes[is_step][np.lexsort((height[is_step], tree[is_step]))]  # so a fork follows both its sides
+    slots = np.zeros(len(nodes), np.int64)
+    slots[steps] = np.arange(len(steps)) - np.searchsorted(tree[steps], tree[steps])
+
+    twigs, forks = steps[height[steps] <= TWIG_HEIGHT], steps[height[steps] > TWIG_HEIGHT]
+    levels = [twigs[:, None]]
+    for _ in range(TWIG_HEIGHT):
+        levels.append(sides[levels[-1]].reshape(len(twigs), -1))
+    twig_starts, fork_starts = (np.searchsorted(tree[kind], np.arange(len(trees) + 1)) for kind in (twigs, forks))
+    twig_splits, twig_leaves = splits[np.hstack(levels[:-1])], condition[levels[-1]]
+    return Steps(twig_starts, twig_splits, twig_leaves, fork_starts, splits[forks], slots[sides[forks]])
