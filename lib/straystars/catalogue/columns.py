@@ -9,6 +9,8 @@ import pyarrow as pa
 
 Rows = TypeVar("Rows", pa.Table, pa.RecordBatch)
 
+_NAN = pa.scalar(np.nan)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -41,7 +43,8 @@ def floats(rows: Rows, name: str) -> np.ndarray:
     """A column as float64, NaN where it is missing or the table lacks it. The array may be read-only."""
     if name not in rows.schema.names:
         return np.full(rows.num_rows, np.nan)
-    return rows[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    values = rows[name].cast(pa.float64(), safe=False)
+    return (values.fill_null(_NAN) if values.null_count else values).to_numpy(zero_copy_only=False)
 
 
 def booleans(rows: Rows, name: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from straystars.catalogue.releases import coefficients
+from straystars.galaxy.simd import inlined_kernel
 from straystars.kernel import kernel
 
 G_RANGE_MAG = (6.0, 21.0)
@@ -21,54 +22,49 @@ def zero_point_mas(
     Gaia gives `nu_eff` for five-parameter solutions and `pseudocolour` for six. With neither, Z5 is taken at the
     wavenumber that BP - RP implies. Beyond the calibrated range the value at its edge is used.
     """
-    five, six = coefficients("zero_point_5"), coefficients("zero_point_6")
-    arrays = [np.require(values, np.float64, "C").view() for values in (ra, dec, g_mag, nu_eff, pseudocolour, bp_rp)]
-    for array in arrays:
-        array.flags.writeable = False  # or numba would compile once for each mixture of read-only and writeable
-    return _zero_points(*arrays, five, six, np.empty(len(ra)))
+    tables = np.array([coefficients("zero_point_5"), coefficients("zero_point_6")])
+    is_six = np.isnan(nu_eff) & ~np.isnan(pseudocolour)
+    wavenumber = np.where(is_six, np.clip(pseudocolour, *PSEUDOCOLOUR_RANGE), np.clip(nu_eff, *NU_EFF_RANGE))
+    neither = np.flatnonzero(np.isnan(wavenumber))
+    wavenumber[neither] = np.clip(1.76 - 1.61 / np.pi * np.arctan(0.531 * bp_rp[neither]), *NU_EFF_RANGE)
+    # Single precision gives the latitude to 1e-7, far finer than the calibration, in a tenth of the time.
+    with np.errstate(invalid="ignore", over="ignore"):
+        alpha, delta = np.radians(ra).astype(np.float32), np.radians(dec).astype(np.float32)
+        sin_beta = np.sin(delta) * _COS_OBLIQUITY - np.cos(delta) * np.sin(alpha) * _SIN_OBLIQUITY
+    return _zero_points(tables, is_six, np.clip(g_mag, *G_RANGE_MAG), wavenumber, sin_beta)
 
 
 @kernel
 def _zero_points(
-    ra: np.ndarray,
-    dec: np.ndarray,
-    g_mag: np.ndarray,
-    nu_eff: np.ndarray,
-    pseudocolour: np.ndarray,
-    bp_rp: np.ndarray,
-    five: np.ndarray,
-    six: np.ndarray,
-    result: np.ndarray,
+    tables: np.ndarray, is_six: np.ndarray, g_mag: np.ndarray, wavenumbers: np.ndarray, sin_betas: np.ndarray
 ) -> np.ndarray:
-    for row in range(len(ra)):
-        is_six = np.isnan(nu_eff[row]) and not np.isnan(pseudocolour[row])
-        wavenumber = pseudocolour[row] if is_six else nu_eff[row]
-        if np.isnan(wavenumber):
-            wavenumber = 1.76 - 1.61 / np.pi * np.arctan(0.531 * bp_rp[row])
-        if np.isnan(wavenumber + g_mag[row]):
-            result[row] = np.nan
-            continue
-        lowest, highest = PSEUDOCOLOUR_RANGE if is_six else NU_EFF_RANGE
-        wavenumber = min(max(wavenumber, lowest), highest)
-        # Single precision gives the latitude to 1e-7, far finer than the calibration, in half the time.
-        alpha, delta = np.float32(np.radians(ra[row])), np.float32(np.radians(dec[row]))
-        sin_beta = np.sin(delta) * _COS_OBLIQUITY - np.cos(delta) * np.sin(alpha) * _SIN_OBLIQUITY
-
+    """The sum of q_jk(G) c_j(wavenumber) b_k(ecliptic latitude). A table's first column is G."""
+    result, knots = np.empty(len(g_mag)), tables[0, :, 0].copy()
+    for row in range(len(g_mag)):
+        g, wavenumber, sin_beta = g_mag[row], wavenumbers[row], sin_betas[row]
         knot = 0
-        for edge in range(1, len(five) - 1):
-            knot += g_mag[row] >= five[edge, 0]
-        step = min(max((g_mag[row] - five[knot, 0]) / (five[knot + 1, 0] - five[knot, 0]), 0.0), 1.0)
+        for edge in range(1, len(knots) - 1):
+            knot += g >= knots[edge]
+        step = (g - knots[knot]) / (knots[knot + 1] - knots[knot])
         c1 = min(max(wavenumber - 1.48, -0.24), 0.24)
         c2 = min(max(1.48 - wavenumber, 0.0), 0.24) ** 3
         c3, c4 = min(wavenumber - 1.24, 0.0), max(wavenumber - 1.72, 0.0)
         b2 = sin_beta**2 - 1 / 3
-        total = 0.0
-        for term, basis in enumerate((1.0, sin_beta, b2, c1, c1 * sin_beta, c1 * b2, c2, c3, c4)):
-            low = six[knot, term + 1] if is_six else five[knot, term + 1]
-            high = six[knot + 1, term + 1] if is_six else five[knot + 1, term + 1]
-            total += (low + step * (high - low)) * basis
-        result[row] = total / 1000
+        basis = 1.0, sin_beta, b2, c1, c1 * sin_beta, c1 * b2, c2, c3, c4
+        low, high = (
+            _weighted(tables, int(is_six[row]), knot, basis),
+            _weighted(tables, int(is_six[row]), knot + 1, basis),
+        )
+        result[row] = np.nan if np.isnan(wavenumber) else (low + step * (high - low)) / 1000
     return result
+
+
+@inlined_kernel
+def _weighted(tables: np.ndarray, table: int, knot: int, basis: tuple[float, ...]) -> float:
+    total = 0.0
+    for term in range(len(basis)):
+        total += tables[table, knot, term + 1] * basis[term]
+    return total
 
 
 def parallax_error_factor(g_mag: np.ndarray) -> np.ndarray:

@@ -60,29 +60,31 @@ def has_bright_neighbour(candidates: Rows, bright: pa.Table | pa.RecordBatch, co
 
 
 def sky_census(rows: Rows) -> pa.RecordBatch:
-    """The `COUNTS` of these rows in each cell of the sky that holds any. Give it every row, usable or not."""
+    """How many of these rows are of each kind in each cell of the sky. Give it every row, usable or not.
+
+    A `kind` holds the cell in its high bits, and in its low three which of the last three `COUNTS` a source adds to.
+    """
     cells = _cells(rows)
-    is_counted = cells >= 0
-    index = floats(rows, "random_index")
     kinds = (
-        is_counted,
-        np.isnan(floats(rows, "parallax")),
-        np.isnan(floats(rows, "radial_velocity")),
-        np.isnan(index) | (index >= _HIGH_RANDOM_INDEX),
+        cells << 3
+        | np.isnan(floats(rows, "parallax")).view(np.int8)
+        | np.isnan(floats(rows, "radial_velocity")).view(np.int8) << 1
+        | (~(floats(rows, "random_index") < _HIGH_RANDOM_INDEX)).view(np.int8) << 2
     )
-    distinct = pa.array(cells).dictionary_encode()
-    places, names = distinct.indices.to_numpy(), distinct.dictionary.to_numpy()
-    counts: list[np.ndarray] = [np.bincount(places[kind], minlength=len(names)).astype(np.int32) for kind in kinds]
-    return pa.record_batch([names, *counts], names=["cell", *COUNTS]).filter(names >= 0)
+    kinds, sources = np.unique(kinds[cells >= 0], return_counts=True)
+    return pa.record_batch({"kind": kinds, "sources": sources.astype(np.int32)})
 
 
 def census_around(candidates: Rows, census: pa.Table | pa.RecordBatch) -> np.ndarray:
     """The `COUNTS` in each candidate's cell, with shape (candidates, 4). Combine several batches with `+`."""
     cells, places = np.unique(_cells(candidates), return_inverse=True)
-    counted = census["cell"].to_numpy()
-    is_wanted = np.isin(counted, cells)
-    bins = np.searchsorted(cells, counted[is_wanted])
-    totals = [np.bincount(bins, census[name].to_numpy()[is_wanted], len(cells)) for name in COUNTS]
+    kinds = census["kind"].to_numpy()
+    wanted = np.flatnonzero(np.isin(kinds >> 3, cells, kind="table"))
+    kinds, sources = kinds[wanted], census["sources"].to_numpy()[wanted]
+    bins = np.searchsorted(cells, kinds >> 3)
+    totals = [
+        np.bincount(bins, sources * counts, len(cells)) for counts in (1, kinds & 1, kinds >> 1 & 1, kinds >> 2 & 1)
+    ]
     return np.stack(totals, axis=-1).astype(np.int64)[places]
 
 

@@ -13,7 +13,7 @@ from straystars.galaxy.frames import Frame
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """`compute(rows, frame)` gives a C-ordered float32 matrix: a row for each star, a column for each name."""
+    """`compute(rows, frame)` gives a float32 matrix: a row for each star, a column for each name."""
 
     names: tuple[str, ...]
     columns: tuple[str, ...]  # the input columns that it reads

@@ -11,6 +11,7 @@ That fixes the distance far better than a poor parallax does, and with it the sp
 Model files refer to these features by name, so a name never changes its meaning.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from straystars.catalogue.columns import Rows, floats
 from straystars.classify.features import FeatureSet
 from straystars.galaxy.constants import KMS_PER_MAS_YR_KPC
 from straystars.galaxy.frames import Frame
-from straystars.kernel import kernel
+from straystars.galaxy.simd import Vector, dot, inlined_kernel, lane_kernel
 
 MEASURED = ("parallax", "parallax_error", "parallax_over_error", "proper_motion", "cos_centre", "abs_sin_b")
 EJECTION = (
@@ -54,7 +55,7 @@ _TORQUE_KMS = 15.0  # how far the disc's pull bends a radial orbit
 _LEAST_PARALLAX = 0.005  # 200 kpc
 _GOOD_RUWE = 1.4
 # M_G against BP - RP of nearby DR3 dwarfs. Halo subdwarfs lie below it, and trees cannot cut along a slope.
-_MAIN_SEQUENCE = (0.0, 0.7, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0), (1.5, 4.0, 5.7, 7.4, 8.7, 10.1, 11.7, 14.3)
+_MAIN_SEQUENCE = (0.0, 1.5), (0.7, 4.0), (1.0, 5.7), (1.5, 7.4), (2.0, 8.7), (2.5, 10.1), (3.0, 11.7), (4.0, 14.3)
 
 
 # One block of stars, inputs and features alike. At fixed offsets the compiler can see that nothing overlaps, and
@@ -74,49 +75,52 @@ _BLOCK = np.dtype([(name, "f4", _LANES) for name in NAMES + _INPUTS])
 
 def kinematic_features(rows: Rows, frame: Frame) -> np.ndarray:
     """A float32 matrix with a row for each star and a column for each of NAMES."""
-    inputs = np.empty((len(_INPUTS), rows.num_rows), np.float32)
-    for index, name in enumerate(COLUMNS[2:], start=len(_INPUTS) - len(COLUMNS[2:])):
-        inputs[index] = floats(rows, name)
+    table = np.empty((len(NAMES) + len(_INPUTS), rows.num_rows), np.float32)
+    inputs = dict(zip(_INPUTS, table[len(NAMES) :], strict=True))
     with np.errstate(invalid="ignore", over="ignore"):
-        ra, dec = (np.radians(floats(rows, name)).astype(np.float32) for name in ("ra", "dec"))
-        inputs[0], inputs[1], inputs[2], inputs[3] = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
+        for name in COLUMNS[2:]:
+            inputs[f"given_{name}"][:] = floats(rows, name)
+        for name in "ra", "dec":
+            angle_rad = np.radians(floats(rows, name)).astype(np.float32)
+            np.sin(angle_rad, out=inputs[f"sin_{name}"])
+            np.cos(angle_rad, out=inputs[f"cos_{name}"])
         # Linear in distance at one luminosity: trees need only the order, so no logarithms are taken.
-        g_mag, bp_rp = (inputs[_INPUTS.index(f"given_{name}")] for name in ("phot_g_mean_mag", "bp_rp"))
-        moduli = np.array([g_mag, g_mag - np.interp(bp_rp, *_MAIN_SEQUENCE)], np.float32)
-        inputs[4:6] = np.exp(np.float32(0.2 * np.log(10)) * (moduli - 10))
-    features, block = np.empty((rows.num_rows, len(NAMES)), np.float32), np.zeros(1, _BLOCK)
-    axes = tuple(map(tuple, frame.rotation))
+        g_mag = inputs["given_phot_g_mean_mag"]
+        for name, modulus in ("brightness", g_mag), ("dwarf_kpc", g_mag - _dwarf_absolute_mag(inputs["given_bp_rp"])):
+            np.exp(np.float32(0.2 * np.log(10)) * (modulus - 10), out=inputs[name])
+    block, axes = np.zeros(1, _BLOCK), tuple(map(tuple, frame.rotation))
     sun = tuple(frame.sun_position_kpc), tuple(frame.sun_velocity_kms), frame.lsr_velocity_kms[1]
-    _fill(features, inputs, block, block.view(np.float32), axes, *sun)
-    return features
+    _fill(table, block, block.view(np.float32).reshape(-1, _LANES), axes, *sun)
+    return table[: len(NAMES)].T
+
+
+def _dwarf_absolute_mag(bp_rp: np.ndarray) -> np.ndarray:
+    """np.interp in _MAIN_SEQUENCE, as a sum of ramps, which needs no search and is five times as fast."""
+    magnitude = np.full_like(bp_rp, _MAIN_SEQUENCE[0][1])
+    for (blue, bright), (red, faint) in pairwise(_MAIN_SEQUENCE):
+        magnitude += (np.clip(bp_rp, blue, red) - blue) * ((faint - bright) / (red - blue))
+    return magnitude
 
 
 KINEMATICS = FeatureSet(NAMES, COLUMNS, kinematic_features)
 
-Vector = tuple[float, float, float]
 
-
-@kernel
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@kernel
+@inlined_kernel
 def _turned(axes: tuple[Vector, ...], vector: Vector) -> Vector:
-    return _dot(axes[0], vector), _dot(axes[1], vector), _dot(axes[2], vector)
+    return dot(axes[0], vector), dot(axes[1], vector), dot(axes[2], vector)
 
 
-@kernel
+@inlined_kernel
 def _length(x: float, y: float) -> float:
     return np.sqrt(x * x + y * y)
 
 
-@kernel
+@inlined_kernel
 def _or(value: float, otherwise: float) -> float:
     return otherwise if np.isnan(value) else value
 
 
-@kernel
+@inlined_kernel
 def _disc_flow(sun: Vector, sight: Vector, distance_kpc: float, circular_kms: float) -> Vector:
     """The velocity of a circular orbit below the star."""
     x, y = sun[0] + distance_kpc * sight[0], sun[1] + distance_kpc * sight[1]
@@ -124,34 +128,36 @@ def _disc_flow(sun: Vector, sight: Vector, distance_kpc: float, circular_kms: fl
     return y * scale, -x * scale, 0.0
 
 
-@kernel
+@lane_kernel
 def _fill(
-    features: np.ndarray,
-    inputs: np.ndarray,
+    table: np.ndarray,
     block: np.ndarray,
-    block_values: np.ndarray,
+    block_rows: np.ndarray,
     axes: tuple[Vector, ...],
     sun: Vector,
     sun_kms: Vector,
     circular_kms: float,
 ) -> None:
-    for first in range(0, len(features), _LANES):
-        count = min(_LANES, len(features) - first)
-        for index in range(len(inputs)):
-            source, target = inputs[index, first:], block_values[(len(NAMES) + index) * _LANES :]
-            for star in range(count):
-                target[star] = source[star]
+    """Set the table's rows of NAMES from its rows of _INPUTS. `block_rows` is `block` as an array."""
+    for first in range(0, table.shape[1], _LANES):
+        count = min(_LANES, table.shape[1] - first)
+        for index in range(len(NAMES), len(table)):
+            _copy(table[index, first:], block_rows[index], count)
         _fill_block(block[0], axes, sun, sun_kms, circular_kms)
-        for star in range(count):
-            row = features[first + star]
-            for index in range(len(NAMES)):
-                row[index] = block_values[np.uint64(index * _LANES + star)]
+        for index in range(len(NAMES)):
+            _copy(block_rows[index], table[index, first:], count)
 
 
-@kernel
+@inlined_kernel
+def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
+    for star in range(count):
+        target[star] = source[star]
+
+
+@lane_kernel
 def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vector, circular_kms: float) -> None:
     k = KMS_PER_MAS_YR_KPC
-    per_sun_kpc = 1 / np.sqrt(_dot(sun, sun))
+    per_sun_kpc = 1 / np.sqrt(dot(sun, sun))
     for star in range(_LANES):
         sin_ra, cos_ra = np.float64(block.sin_ra[star]), np.float64(block.cos_ra[star])
         sin_dec, cos_dec = np.float64(block.sin_dec[star]), np.float64(block.cos_dec[star])
@@ -169,10 +175,10 @@ def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vect
         pm = _length(pm_east, pm_north)
 
         # `along` points away from the centre; `across` is signed so that the Sun moves along it.
-        sun_sight, sun_east, sun_north = _dot(sun, sight), _dot(sun, east), _dot(sun, north)
+        sun_sight, sun_east, sun_north = dot(sun, sight), dot(sun, east), dot(sun, north)
         impact_kpc = max(_length(sun_east, sun_north), 1e-9)
         along_east, along_north = sun_east / impact_kpc, sun_north / impact_kpc
-        reflex_east, reflex_north = _dot(sun_kms, east), _dot(sun_kms, north)
+        reflex_east, reflex_north = dot(sun_kms, east), dot(sun_kms, north)
         side = 1.0 if along_east * reflex_north >= along_north * reflex_east else -1.0
         across_east, across_north = -side * along_north, side * along_east
         sun_along = reflex_east * along_east + reflex_north * along_north
@@ -214,11 +220,11 @@ def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vect
         tangential_kms, least_tangential_kms = _length(east_kms, north_kms), _length(least_east_kms, least_north_kms)
         flow = _disc_flow(sun, sight, nominal_kpc, circular_kms)
         nearest_flow = _disc_flow(sun, sight, nearest_kpc, circular_kms)
-        lag_kms = _length(east_kms - _dot(flow, east), north_kms - _dot(flow, north))
-        least_lag_kms = _length(least_east_kms - _dot(nearest_flow, east), least_north_kms - _dot(nearest_flow, north))
+        lag_kms = _length(east_kms - dot(flow, east), north_kms - dot(flow, north))
+        least_lag_kms = _length(least_east_kms - dot(nearest_flow, east), least_north_kms - dot(nearest_flow, north))
         per_cos_b = 1 / max(_length(east[2], north[2]), 1e-9)
 
-        sight_kms = block.given_radial_velocity[star] + _dot(sun_kms, sight)
+        sight_kms = block.given_radial_velocity[star] + dot(sun_kms, sight)
         speed_kms = _length(sight_kms, tangential_kms)
         sight_miss_kms = sight_kms - along_kms * depth_kpc / impact_kpc
         sight_miss_variance = (
@@ -229,7 +235,7 @@ def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vect
         outward_kms = (sight_kms * depth_kpc + along_kms * impact_kpc) / radius_kpc
         nominal_depth_kpc = sun_sight + nominal_kpc
         position_times_velocity = sight_kms * nominal_depth_kpc + east_kms * sun_east + north_kms * sun_north
-        with_flow = sight_kms * _dot(flow, sight) + east_kms * _dot(flow, east) + north_kms * _dot(flow, north)
+        with_flow = sight_kms * dot(flow, sight) + east_kms * dot(flow, east) + north_kms * dot(flow, north)
 
         block.parallax[star] = parallax
         block.parallax_error[star] = error
@@ -276,5 +282,5 @@ def _fill_block(block: Any, axes: tuple[Vector, ...], sun: Vector, sun_kms: Vect
         block.cos_outward[star] = position_times_velocity / (speed_kms * _length(impact_kpc, nominal_depth_kpc))
         block.rotation_kms[star] = with_flow / circular_kms
         block.abs_vertical_kms[star] = abs(sight_kms * sight[2] + east_kms * east[2] + north_kms * north[2])
-        block.lag_kms[star] = _length(lag_kms, sight_kms - _dot(flow, sight))
-        block.least_lag_kms[star] = _length(least_lag_kms, sight_kms - _dot(nearest_flow, sight))
+        block.lag_kms[star] = _length(lag_kms, sight_kms - dot(flow, sight))
+        block.least_lag_kms[star] = _length(least_lag_kms, sight_kms - dot(nearest_flow, sight))

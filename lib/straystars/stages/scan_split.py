@@ -30,6 +30,9 @@ from straystars.store.parts import Part
 KNOWN_SYSTEM = "known_system"
 BRIGHT, CENSUS = "bright", "census"
 
+# Measurements hardly compress, and a part is read once and whole.
+_PLAIN = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+
 
 def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -> dict[str, Any]:
     """Fill the part, and return its counts: rows by release, by model, and by fate for each target."""
@@ -41,7 +44,7 @@ def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -
             for name, rows in _scan_batch(correct(batch, config), models, config, counts).items():
                 if name not in writers:
                     stream = files.enter_context(table_file(part, name).writing())
-                    writer = pq.ParquetWriter(stream, rows.schema, use_dictionary=False, write_statistics=False)
+                    writer = pq.ParquetWriter(stream, rows.schema, **_PLAIN)
                     writers[name] = files.enter_context(writer)
                 if len(rows):
                     writers[name].write_batch(rows)
