@@ -203,6 +203,19 @@ def test_the_closest_approach_to_the_cloud_is_found():
     np.testing.assert_allclose(found["cloud_kpc"], distance.min(axis=1), atol=0.02)
 
 
+def test_an_approach_to_the_cloud_counts_only_within_a_gyr():
+    potential, way = named_potential("lmc", Sun()), directions(10)
+    near = potential.cloud.position_kpc(-1200) + 60 * way[::-1], potential.cloud.velocity_kms(-1200) + 300 * way
+    today = integrate(potential, *near, 1200, start_myr=-1200)
+    then, _ = integrate(potential, *today, -1000)
+    found = follow(potential, *today, -3000)
+    is_at_the_edge = found["cloud_myr"] > 999
+    assert is_at_the_edge.sum() >= 5
+    np.testing.assert_allclose(found["cloud_myr"][is_at_the_edge], 1000)
+    expected = np.linalg.norm(then - potential.cloud.position_kpc(-1000), axis=1)
+    np.testing.assert_allclose(found["cloud_kpc"][is_at_the_edge], expected[is_at_the_edge], atol=0.02)
+
+
 def test_a_fresh_kernel_and_a_cached_one_give_the_same_bits(tmp_path):
     script = (
         "from tests.galaxy.test_orbits import *; import hashlib;"

@@ -1,7 +1,9 @@
-"""The measured escape speed of Williams+2017: v_esc(r) = v0 (r / 8.5 kpc)^(-alpha / 2), from data within 50 kpc."""
+"""The measured escape speed of Williams+2017: v_esc(r) = v0 (r / 8.5 kpc)^(-alpha / 2), with r the spherical radius."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+MEASURED_WITHIN_KPC = 50.0  # beyond it the curve is an extrapolation
 
 _PIVOT_KPC = 8.5
 _LOCAL_KMS, _LOCAL_ABOVE_KMS, _LOCAL_BELOW_KMS = 521.0, 46.0, 30.0

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
-from straystars.galaxy.forces import track_phase
-from straystars.galaxy.lmc import TRACK_TERMS
+from straystars.galaxy.forces import on_track
 from straystars.galaxy.simd import Vector, dot, fma, inlined_kernel, lane_kernel
 
 CLOUD_WINDOW_MYR = 1000.0  # approaches to the Cloud are looked for this far from today
@@ -100,21 +99,22 @@ def note_turn(arc: np.record, outward_before: float, outward_after: float, found
 
 
 @lane_kernel
-def may_be_closest(before: Vector, after: Vector, time: float, found: np.record) -> bool:
+def may_be_closest(before: Vector, after: Vector, found: np.record) -> bool:
     """Whether a step between these offsets from the Cloud can beat the record, however it bends."""
     chord = (after[0] - before[0], after[1] - before[1], after[2] - before[2])
     least = (math.sqrt(dot(before, before)) + math.sqrt(dot(after, after)) - 1.2 * math.sqrt(dot(chord, chord))) / 2
-    return abs(time) * MYR_PER_KPC_PER_KMS < CLOUD_WINDOW_MYR and not least >= found.cloud_kpc
+    return not least >= found.cloud_kpc
 
 
 @lane_kernel
 def note_cloud(terms: np.record, arc: np.record, found: np.record) -> None:
-    """Descend to the step's closest approach, by treating the relative motion as straight."""
-    fraction = 0.5
+    """Descend to the step's closest approach within the window, by treating the relative motion as straight."""
+    last = _within_step((CLOUD_WINDOW_MYR / MYR_PER_KPC_PER_KMS - abs(arc.time)) / abs(arc.step))
+    fraction = last / 2
     for _ in range(2 * _NEWTON_STEPS + 1):
         place, slope, _ = _at(arc, fraction)
-        phase = track_phase(arc.time + fraction * arc.step)
-        there, moving = _chebyshev(terms.cloud_position, phase), _chebyshev(terms.cloud_velocity, phase)
+        time = arc.time + fraction * arc.step
+        there, moving = on_track(terms.cloud_position, time), on_track(terms.cloud_velocity, time)
         offset = (place[0] - there[0], place[1] - there[1], place[2] - there[2])
         motion = (slope[0] / arc.step - moving[0], slope[1] / arc.step - moving[1], slope[2] / arc.step - moving[2])
         distance = math.sqrt(dot(offset, offset))
@@ -122,7 +122,8 @@ def note_cloud(terms: np.record, arc: np.record, found: np.record) -> None:
             found.cloud_kpc, found.cloud_myr = distance, _time_myr(arc, fraction)
             for axis in range(3):
                 found.cloud_offset_kpc[axis], found.cloud_velocity_kms[axis] = offset[axis], motion[axis]
-        tried, fraction = fraction, _within_step(fraction - dot(offset, motion) / (dot(motion, motion) * arc.step))
+        nearest = _within_step(fraction - dot(offset, motion) / (dot(motion, motion) * arc.step))
+        tried, fraction = fraction, nearest if nearest < last else last
         if fraction == tried:
             return
 
@@ -142,15 +143,6 @@ def _along(arc: np.record, axis: int, fraction: float) -> Vector:
 def _at(arc: np.record, fraction: float) -> tuple[Vector, Vector, Vector]:
     x, y, z = _along(arc, np.int64(0), fraction), _along(arc, np.int64(1), fraction), _along(arc, np.int64(2), fraction)
     return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
-
-
-@lane_kernel
-def _chebyshev(series: np.ndarray, phase: float) -> Vector:
-    x, y, z, now, before = 0.0, 0.0, 0.0, 1.0, phase
-    for term in range(TRACK_TERMS):
-        x, y, z = x + series[term, 0] * now, y + series[term, 1] * now, z + series[term, 2] * now
-        now, before = 2 * phase * now - before, now
-    return x, y, z
 
 
 @lane_kernel

@@ -2,6 +2,8 @@
 
 The loops vectorise only while they call no maths library and their arrays are lane-major. Arrays live in records, whose
 layout the compiler knows, so it can see that they do not overlap. Time is in kpc / (km/s).
+
+Division is the slowest instruction here, so terms are put over one denominator. `*_below` names its factors.
 """
 
 import math
@@ -12,10 +14,10 @@ import numpy as np
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN, MYR_PER_KPC_PER_KMS
 from straystars.galaxy.lmc import CLOUD_GM, CLOUD_SCALE_KPC, TRACK_MYR, TRACK_TERMS
 from straystars.galaxy.potentials import ELLIPSOID_NODES, SOFTENING_KPC, Potential, cusp_mass_within
-from straystars.galaxy.simd import fma, lane_kernel, log
+from straystars.galaxy.simd import Vector, fma, inlined_kernel, lane_kernel, log
 from straystars.galaxy.tableau import STAGES
 
-LANES = 32
+LANES = 64
 
 _CUSP_CELLS, _CUSP_FIRST, _CUSP_LAST = 256, math.log(SOFTENING_KPC) - 0.01, math.log(12.0)  # in ln(r / kpc)
 _SCALARS = "black_hole_gm bulge_gm bulge_scale disc_gm disc_length disc_height halo_gm halo_scale cusp_gm cloud_gm"
@@ -23,8 +25,8 @@ _SCALARS = "black_hole_gm bulge_gm bulge_scale disc_gm disc_length disc_height h
 TERMS = np.dtype(
     [
         *((name, "f8") for name in _SCALARS.split()),
-        ("ellipsoid_count", "i8"),
-        ("ellipsoids", "f8", (2 * ELLIPSOID_NODES, 6)),
+        ("is_triaxial", "i8"),
+        ("ellipsoids", "f8", (ELLIPSOID_NODES, 7)),
         ("cusp", "f8", (_CUSP_CELLS, 4)),
         ("cloud_position", "f8", (TRACK_TERMS, 3)),
         ("cloud_velocity", "f8", (TRACK_TERMS, 3)),
@@ -36,7 +38,7 @@ TERMS = np.dtype(
 PROBE_FIELDS = [
     ("pulls", "f8", (STAGES, 3, LANES)),
     *((name, "f8", (3, LANES)) for name in ("probe", "cloud")),
-    *((name, "f8", (LANES,)) for name in ("probe_time", "radius", "phase", "chebyshev", "chebyshev_before")),
+    *((name, "f8", (LANES,)) for name in ("probe_time", "radius", "scratch")),
 ]
 
 
@@ -47,8 +49,8 @@ def pack(potential: Potential) -> np.ndarray:
         terms[f"{part}_gm"] = G_KPC_KMS2_PER_MSUN * getattr(potential, f"{part}_msun")
     for length in ("bulge_scale", "disc_length", "disc_height", "halo_scale"):
         terms[length] = getattr(potential, f"{length}_kpc")
-    terms["ellipsoid_count"] = count = len(potential.ellipsoids)
-    terms["ellipsoids"][0, :count] = potential.ellipsoids * [G_KPC_KMS2_PER_MSUN, 1, 1, 1, 1, 1]
+    if len(potential.ellipsoids):
+        terms["is_triaxial"], terms["ellipsoids"] = True, potential.ellipsoids
     if potential.cusp_msun:
         terms["cusp"] = _cusp_cubics()
     if potential.cloud is not None:
@@ -63,23 +65,23 @@ def accelerate(terms: np.record, lanes: np.record, stage: int) -> None:
     black_hole, bulge, bulge_scale = terms.black_hole_gm, terms.bulge_gm, terms.bulge_scale
     disc, length, height = terms.disc_gm, terms.disc_length, terms.disc_height
     halo, halo_scale, per_halo_scale = terms.halo_gm, terms.halo_scale, 1 / terms.halo_scale
-    probe, pull, radius = lanes.probe, lanes.pulls[stage], lanes.radius
+    probe, pull, radius, halo_log = lanes.probe, lanes.pulls[stage], lanes.radius, lanes.scratch
+    for lane in range(lanes.width):  # three short loops, since the processor cannot overlap the turns of one long one
+        radius[lane] = _softened_radius(probe[0, lane], probe[1, lane], probe[2, lane])
     for lane in range(lanes.width):
-        x, y, z = probe[0, lane], probe[1, lane], probe[2, lane]
-        in_plane = fma(x, x, y * y)
-        r2 = fma(z, z, in_plane + SOFTENING_KPC**2)
-        r, thickness = math.sqrt(r2), math.sqrt(fma(z, z, height * height))
-        disc_r2 = fma(length + thickness, length + thickness, in_plane)
-        # Division is the slowest instruction here, so the spherical terms share one, and the disc's another.
+        halo_log[lane] = log(fma(radius[lane], per_halo_scale, 1.0))
+    for lane in range(lanes.width):
+        x, y, z, r = probe[0, lane], probe[1, lane], probe[2, lane], radius[lane]
         bulge_below, halo_below = (r + bulge_scale) ** 2, r + halo_scale
-        always = fma(halo, log(fma(r, per_halo_scale, 1.0)), black_hole)
-        mass = fma(fma(always, halo_below, -halo * r), bulge_below, bulge * r2 * halo_below)
-        spherical = mass / (bulge_below * halo_below * r2 * r)
+        always = fma(halo, halo_log[lane], black_hole)
+        mass = fma(fma(always, halo_below, -halo * r), bulge_below, bulge * r * r * halo_below)
+        spherical = mass / (bulge_below * halo_below * r**3)
+        thickness = math.sqrt(fma(z, z, height * height))
+        disc_r2 = fma(length + thickness, length + thickness, fma(x, x, y * y))
         flat = disc / (disc_r2 * math.sqrt(disc_r2) * thickness)
         inward = fma(flat, thickness, spherical)
         pull[0, lane], pull[1, lane], pull[2, lane] = -inward * x, -inward * y, -fma(flat, length, inward) * z
-        radius[lane] = r
-    if terms.ellipsoid_count:
+    if terms.is_triaxial:
         _add_ellipsoids(terms, lanes, stage)
     if terms.cusp_gm:
         _add_cusp(terms, lanes, stage)
@@ -89,22 +91,26 @@ def accelerate(terms: np.record, lanes: np.record, stage: int) -> None:
 
 @lane_kernel
 def _add_ellipsoids(terms: np.record, lanes: np.record, stage: int) -> None:
-    probe, pull, scale, rows = lanes.probe, lanes.pulls[stage], terms.bulge_scale, terms.ellipsoids
-    for row in range(terms.ellipsoid_count):
-        gm, xx, xy, yy, zz, floor = rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3], rows[row, 4], rows[row, 5]
+    probe, pull, radius, scale = lanes.probe, lanes.pulls[stage], lanes.radius, terms.bulge_scale
+    for node in range(ELLIPSOID_NODES):
+        row = terms.ellipsoids[node]
+        s, xx, xy, yy, zz = row[0], row[1], row[2], row[3], row[4]
+        ellipsoid_gm, sphere_gm = 2 * G_KPC_KMS2_PER_MSUN * s * row[5], 2 * G_KPC_KMS2_PER_MSUN * s * row[6]
         for lane in range(lanes.width):
-            x, y, z = probe[0, lane], probe[1, lane], probe[2, lane]
-            along_x, along_y, along_z = xx * x + xy * y, xy * x + yy * y, zz * z
-            size = math.sqrt(x * along_x + y * along_y + z * along_z + floor)
-            inward = 2 * gm / (size * (scale + size) ** 3)
-            pull[0, lane] -= inward * along_x
-            pull[1, lane] -= inward * along_y
-            pull[2, lane] -= inward * along_z
+            x, y, z, r = probe[0, lane], probe[1, lane], probe[2, lane], radius[lane]
+            along_x, along_y, along_z = fma(xx, x, xy * y), fma(xy, x, yy * y), zz * z
+            m = math.sqrt(fma(x, along_x, fma(y, along_y, fma(z, along_z, SOFTENING_KPC**2))))
+            ellipsoid_below, sphere_below = m * fma(s, m, scale) ** 3, r * fma(s, r, scale) ** 3
+            shared = 1 / (ellipsoid_below * sphere_below)
+            inward, outward = ellipsoid_gm * sphere_below * shared, sphere_gm * ellipsoid_below * shared
+            pull[0, lane] = fma(outward, x, fma(-inward, along_x, pull[0, lane]))
+            pull[1, lane] = fma(outward, y, fma(-inward, along_y, pull[1, lane]))
+            pull[2, lane] = fma(outward, z, fma(-inward, along_z, pull[2, lane]))
 
 
 @lane_kernel
 def _add_cusp(terms: np.record, lanes: np.record, stage: int) -> None:
-    probe, pull, radius, place, cubics = lanes.probe, lanes.pulls[stage], lanes.radius, lanes.phase, terms.cusp
+    probe, pull, radius, place, cubics = lanes.probe, lanes.pulls[stage], lanes.radius, lanes.scratch, terms.cusp
     for lane in range(lanes.width):
         cells = (log(radius[lane]) - _CUSP_FIRST) * (_CUSP_CELLS / (_CUSP_LAST - _CUSP_FIRST))
         place[lane] = cells if cells < _CUSP_CELLS - 1 else _CUSP_CELLS - 1.0  # NaN also stays inside the table
@@ -114,48 +120,57 @@ def _add_cusp(terms: np.record, lanes: np.record, stage: int) -> None:
         place[lane] = cubics[cell, 0] + t * (cubics[cell, 1] + t * (cubics[cell, 2] + t * cubics[cell, 3]))
     gm = terms.cusp_gm
     for lane in range(lanes.width):
-        inward = gm * place[lane] / radius[lane] ** 3
-        for axis in range(3):
-            pull[axis, lane] -= inward * probe[axis, lane]
+        place[lane] *= gm / radius[lane] ** 3
+    for axis in range(3):
+        for lane in range(lanes.width):
+            pull[axis, lane] = fma(-place[lane], probe[axis, lane], pull[axis, lane])
 
 
 @lane_kernel
 def _add_cloud(terms: np.record, lanes: np.record, stage: int) -> None:
     """The Cloud's pull on the star, less its pull on the Galactic centre, which is the origin of our frame."""
-    probe, pull, cloud, series, gm = lanes.probe, lanes.pulls[stage], lanes.cloud, terms.cloud_position, terms.cloud_gm
-    time, phase, now, before = lanes.probe_time, lanes.phase, lanes.chebyshev, lanes.chebyshev_before
+    probe, pull, cloud, time = lanes.probe, lanes.pulls[stage], lanes.cloud, lanes.probe_time
+    series, gm = terms.cloud_position, terms.cloud_gm
     for lane in range(lanes.width):
-        phase[lane] = before[lane] = track_phase(time[lane])
-        now[lane] = 1.0
-        cloud[0, lane] = cloud[1, lane] = cloud[2, lane] = 0.0
-    for term in range(TRACK_TERMS):
-        x, y, z = series[term, 0], series[term, 1], series[term, 2]
-        for lane in range(lanes.width):
-            value = now[lane]
-            cloud[0, lane] += x * value
-            cloud[1, lane] += y * value
-            cloud[2, lane] += z * value
-            now[lane], before[lane] = 2 * phase[lane] * value - before[lane], value
+        cloud[0, lane], cloud[1, lane], cloud[2, lane] = on_track(series, time[lane])
     for lane in range(lanes.width):
         x, y, z = cloud[0, lane], cloud[1, lane], cloud[2, lane]
         to_x, to_y, to_z = x - probe[0, lane], y - probe[1, lane], z - probe[2, lane]
-        on_star, on_centre = gm * _hernquist_pull(to_x, to_y, to_z), gm * _hernquist_pull(x, y, z)
-        pull[0, lane] += on_star * to_x - on_centre * x
-        pull[1, lane] += on_star * to_y - on_centre * y
-        pull[2, lane] += on_star * to_z - on_centre * z
+        star_below, centre_below = _hernquist_below(to_x, to_y, to_z), _hernquist_below(x, y, z)
+        shared = gm / (star_below * centre_below)
+        on_star, on_centre = shared * centre_below, shared * star_below
+        pull[0, lane] = fma(on_star, to_x, fma(-on_centre, x, pull[0, lane]))
+        pull[1, lane] = fma(on_star, to_y, fma(-on_centre, y, pull[1, lane]))
+        pull[2, lane] = fma(on_star, to_z, fma(-on_centre, z, pull[2, lane]))
 
 
-@lane_kernel
-def track_phase(time: float) -> float:
-    """The argument of the Cloud's Chebyshev series."""
-    phase = 1 + time * (2 * MYR_PER_KPC_PER_KMS / TRACK_MYR)
-    return -1.0 if phase < -1 else 1.0 if phase > 1 else phase
+@inlined_kernel
+def on_track(series: np.ndarray, time: float) -> Vector:
+    """The Cloud's position or velocity, from its series: `lmc.Cloud`'s own sum, in a form that vectorises."""
+    phase = fma(time, 2 * MYR_PER_KPC_PER_KMS / TRACK_MYR, 1.0)
+    phase = -1.0 if phase < -1 else 1.0 if phase > 1 else phase
+    return _power_sum(series[:, 0], phase), _power_sum(series[:, 1], phase), _power_sum(series[:, 2], phase)
 
 
-@lane_kernel
-def _hernquist_pull(x: float, y: float, z: float) -> float:
-    r = math.sqrt(x * x + y * y + z * z + SOFTENING_KPC**2)
-    return 1 / (r * (r + CLOUD_SCALE_KPC) ** 2)
+@inlined_kernel
+def _power_sum(series: np.ndarray, phase: float) -> float:
+    """Horner's rule on the even and the odd powers side by side, so that neither waits for the other."""
+    even = odd = 0.0
+    for power in range(TRACK_TERMS - 2, -1, -2):
+        even, odd = fma(even, phase * phase, series[power]), fma(odd, phase * phase, series[power + 1])
+    return fma(odd, phase, even)
+
+
+@inlined_kernel
+def _hernquist_below(x: float, y: float, z: float) -> float:
+    """The Cloud's pull at this offset is G M offset / this."""
+    r = _softened_radius(x, y, z)
+    return r * (r + CLOUD_SCALE_KPC) ** 2
+
+
+@inlined_kernel
+def _softened_radius(x: float, y: float, z: float) -> float:
+    return math.sqrt(fma(x, x, fma(y, y, fma(z, z, SOFTENING_KPC**2))))
 
 
 @cache

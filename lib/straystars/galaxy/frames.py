@@ -79,11 +79,14 @@ class Frame:
 
     def to_observables(self, position_kpc: np.ndarray, velocity_kms: np.ndarray) -> Observables:
         """The inverse of `to_galactocentric`."""
-        offset = (position_kpc - self.sun_position_kpc) @ self.rotation
-        motion = (velocity_kms - self.sun_velocity_kms) @ self.rotation
-        distance = np.linalg.norm(offset, axis=-1)
-        ra, dec = angles_deg(offset)
-        radial, eastward, northward = (np.vecdot(motion, unit) for unit in icrs_basis(ra, dec))
+        offset = np.tensordot(self.rotation, position_kpc - self.sun_position_kpc, (0, -1))  # ICRS, axis first
+        (x, y, z), (u, v, w) = offset, np.tensordot(self.rotation, velocity_kms - self.sun_velocity_kms, (0, -1))
+        from_axis = np.sqrt(x * x + y * y)  # distance x cos(dec)
+        distance = np.sqrt(from_axis**2 + z * z)
+        away_from_axis, eastward = (x * u + y * v) / from_axis, (x * v - y * u) / from_axis
+        northward = (from_axis * w - z * away_from_axis) / distance
+        radial = (from_axis * away_from_axis + z * w) / distance
+        ra, dec = angles_deg(np.moveaxis(offset, 0, -1))
         scale = KMS_PER_MAS_YR_KPC * distance
         return Observables(ra, dec, distance, eastward / scale, northward / scale, radial)
 
@@ -97,7 +100,8 @@ def unit_vectors(longitude_deg: ArrayLike, latitude_deg: ArrayLike) -> np.ndarra
 def angles_deg(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Longitude in [0, 360) and latitude: the inverse of `unit_vectors`."""
     x, y, z = np.moveaxis(vectors, -1, 0)
-    return np.degrees(np.arctan2(y, x)) % 360.0, np.degrees(np.arctan2(z, np.hypot(x, y)))
+    longitude = np.degrees(np.arctan2(y, x))
+    return longitude + 360.0 * (longitude < 0), np.degrees(np.arctan2(z, np.sqrt(x * x + y * y)))
 
 
 def icrs_basis(ra: ArrayLike, dec: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, polynomial
 from numpy.typing import ArrayLike
 
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN, MYR_PER_KPC_PER_KMS
@@ -17,7 +17,7 @@ CLOUD_SCALE_KPC = 17.14
 
 # Further back the path hangs on the Galaxy's mass and growth, so the Cloud is held where it then was, some 250 kpc out.
 TRACK_MYR = 2000.0
-TRACK_TERMS = 24
+TRACK_TERMS = 24  # must be even
 _STEPS = 200
 
 Field = Callable[[np.ndarray], np.ndarray]
@@ -25,7 +25,7 @@ Field = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Cloud:
-    """The Cloud's path: Chebyshev series of x, y and z in kpc, over the last `TRACK_MYR`. Today is time 0."""
+    """The Cloud's path: x, y and z in kpc, as power series in a phase that is -1 `TRACK_MYR` ago and 1 today."""
 
     series: np.ndarray
 
@@ -37,7 +37,7 @@ class Cloud:
 
     @property
     def velocity_series(self) -> np.ndarray:
-        return chebyshev.chebder(self.series, scl=2 * MYR_PER_KPC_PER_KMS / TRACK_MYR)
+        return polynomial.polyder(self.series, scl=2 * MYR_PER_KPC_PER_KMS / TRACK_MYR)
 
 
 def trace_cloud(galaxy: Field, frame: Frame) -> Cloud:
@@ -51,7 +51,8 @@ def trace_cloud(galaxy: Field, frame: Frame) -> Cloud:
         third = _rates(galaxy, state + step / 2 * second)
         state = state + step / 6 * (first + 2 * second + 2 * third + _rates(galaxy, state + step * third))
         path.append(state[0])
-    return Cloud(chebyshev.chebfit(np.linspace(1, -1, _STEPS + 1), np.array(path), TRACK_TERMS - 1))
+    fitted = chebyshev.chebfit(np.linspace(1, -1, _STEPS + 1), np.array(path), TRACK_TERMS - 1)
+    return Cloud(np.apply_along_axis(chebyshev.cheb2poly, 0, fitted))  # powers take fewer operations to sum
 
 
 def _rates(galaxy: Field, state: np.ndarray) -> np.ndarray:
@@ -71,4 +72,4 @@ def _rates(galaxy: Field, state: np.ndarray) -> np.ndarray:
 
 def _evaluate(series: np.ndarray, time_myr: ArrayLike) -> np.ndarray:
     phase = np.clip(1 + 2 * np.asarray(time_myr) / TRACK_MYR, -1, 1)
-    return np.moveaxis(chebyshev.chebval(phase, series), 0, -1)
+    return np.moveaxis(polynomial.polyval(phase, series), 0, -1)

@@ -11,7 +11,16 @@ from numpy.typing import ArrayLike
 
 from straystars.config.infer import Traceback
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
-from straystars.galaxy.events import ARC, blank_passages, fit_arc, may_be_closest, note_cloud, note_crossing, note_turn
+from straystars.galaxy.events import (
+    ARC,
+    CLOUD_WINDOW_MYR,
+    blank_passages,
+    fit_arc,
+    may_be_closest,
+    note_cloud,
+    note_crossing,
+    note_turn,
+)
 from straystars.galaxy.forces import LANES, accelerate, pack
 from straystars.galaxy.potentials import Potential
 from straystars.galaxy.simd import lane_kernel
@@ -73,6 +82,7 @@ def _run(
 ) -> None:
     terms, lanes, arc = packed[0], state[0], arcs[0]
     orbits, error, eventful, step, steps = lanes.orbit, lanes.error, lanes.eventful, lanes.step, lanes.steps
+    time, cloud_window = lanes.time, CLOUD_WINDOW_MYR / MYR_PER_KPC_PER_KMS if terms.cloud_gm else 0.0
     started, running = np.int64(0), np.int64(0)
     while running or started < len(passages):
         if running < LANES and started < len(passages):
@@ -80,10 +90,11 @@ def _run(
             started, running = started + taken, running + taken
         try_step(terms, lanes, tolerance)
         for lane in range(LANES):
-            if (eventful[lane] or terms.cloud_gm) and error[lane] <= 1 and orbits[lane] >= 0 and step[lane]:
+            watches_cloud = abs(time[lane]) < cloud_window
+            if (eventful[lane] or watches_cloud) and error[lane] <= 1 and orbits[lane] >= 0 and step[lane]:
                 found = passages[orbits[lane]]
-                _note_events(terms, lanes, lane, arc, found)
-                may_end = abs(lanes.time[lane] - times[orbits[lane], _START]) >= times[orbits[lane], _EARLIEST_END]
+                _note_events(terms, lanes, lane, watches_cloud, arc, found)
+                may_end = abs(time[lane] - times[orbits[lane], _START]) >= times[orbits[lane], _EARLIEST_END]
                 if may_end and found.crossings and found.pericentre_kpc >= 0:
                     lanes.end[lane] = lanes.probe_time[lane]
         take_step(lanes)
@@ -138,11 +149,13 @@ def _empty_lane(lanes: np.record, lane: int, found: np.record) -> None:
 
 
 @lane_kernel
-def _note_events(terms: np.record, lanes: np.record, lane: int, arc: np.record, found: np.record) -> None:
+def _note_events(
+    terms: np.record, lanes: np.record, lane: int, watches_cloud: bool, arc: np.record, found: np.record
+) -> None:
     x0, v0, a0, c0 = lanes.position, lanes.velocity, lanes.pulls, lanes.cloud_before
     x1, v1, a1, c1 = lanes.probe, lanes.new_velocity, lanes.pulls[LAST], lanes.cloud
     arc.time, arc.step = lanes.time[lane], lanes.step[lane]
-    near_cloud = terms.cloud_gm > 0 and may_be_closest(_offset(x0, c0, lane), _offset(x1, c1, lane), arc.time, found)
+    near_cloud = watches_cloud and may_be_closest(_offset(x0, c0, lane), _offset(x1, c1, lane), found)
     if not (near_cloud or lanes.eventful[lane]):
         return
     outward_before, outward_after = 0.0, 0.0

@@ -70,35 +70,36 @@ class Potential(Gravity):
             + self.disc_msun / np.sqrt(x * x + y * y + (self.disc_length_kpc + np.hypot(z, self.disc_height_kpc)) ** 2)
             + self.halo_msun * np.log1p(radius / self.halo_scale_kpc) / radius
         )
-        for weight, xx, xy, yy, zz, floor in self.ellipsoids:
-            size = np.sqrt(xx * x * x + 2 * xy * x * y + yy * y * y + zz * z * z + floor)
-            depth = depth + weight / (self.bulge_scale_kpc + size) ** 2
+        for s, xx, xy, yy, zz, ellipsoid_weight, sphere_weight in self.ellipsoids:
+            m = np.sqrt(xx * x * x + 2 * xy * x * y + yy * y * y + zz * z * z + SOFTENING_KPC**2)
+            depth = depth + ellipsoid_weight / (self.bulge_scale_kpc + s * m) ** 2
+            depth = depth - sphere_weight / (self.bulge_scale_kpc + s * radius) ** 2
         if self.cusp_msun:
             depth = depth + self.cusp_msun * (cusp_mass_within(radius) / radius + _cusp_depth_of_shells_beyond(radius))
         return -G_KPC_KMS2_PER_MSUN * depth
 
     @cached_property
     def ellipsoids(self) -> np.ndarray:
-        """The triaxial bulge less the spherical one, as terms -G weight / (scale + m)^2 with m^2 a quadratic form.
+        """The triaxial bulge less the spherical one, as the nodes of a quadrature.
 
         With p = 1 - (1 - b^2) s^2 and q = 1 - (1 - c^2) s^2, Chandrasekhar's integral for a Hernquist ellipsoid is
-        Phi = -G M scale int_0^1 ds / (sqrt(p q) (scale + m)^2), m^2 = s^2 (x^2 + y^2 / p + z^2 / q). Taking the
-        sphere's integral away node by node removes the spike at s = 0 that a distant star sees.
+        Phi = -G M scale int_0^1 ds / (sqrt(p q) (scale + s m)^2), with m^2 = x^2 + y^2 / p + z^2 / q along its axes.
+        Taking the sphere's integral away node by node removes the spike at s = 0 that a distant star sees.
+
+        A row holds s; the coefficients of xx, 2 xy, yy and zz in m^2; and the ellipsoid's and the sphere's weights.
         """
         if self.bulge_axes == (1.0, 1.0):
-            return np.empty((0, 6))
+            return np.empty((0, 7))
         middle, short = self.bulge_axes
         nodes, weights = np.polynomial.legendre.leggauss(ELLIPSOID_NODES)
         eccentricity = math.sqrt(1 - short**2)
         angle = (nodes + 1) / 2 * math.asin(eccentricity)  # s = sin(angle) / e takes sqrt(q) out of the integrand
-        s2 = (np.sin(angle) / eccentricity) ** 2
-        p, q = 1 - (1 - middle**2) * s2, np.cos(angle) ** 2
+        s = np.sin(angle) / eccentricity
+        p, q = 1 - (1 - middle**2) * s**2, np.cos(angle) ** 2
         weight = self.bulge_msun * self.bulge_scale_kpc * weights / 2 * math.asin(eccentricity) / eccentricity
         cos, sin = math.cos(math.radians(_BAR_ANGLE_DEG)), -math.sin(math.radians(_BAR_ANGLE_DEG))
-        form = [cos**2 + sin**2 / p, cos * sin * (1 - 1 / p), sin**2 + cos**2 / p, 1 / q, SOFTENING_KPC**2]
-        triaxial = [weight / np.sqrt(p), *(s2 * term for term in form)]
-        spherical = [-weight * np.sqrt(q), *(s2 * term for term in (1, 0, 1, 1, SOFTENING_KPC**2))]
-        return np.hstack([triaxial, spherical]).T
+        form = cos**2 + sin**2 / p, cos * sin * (1 - 1 / p), sin**2 + cos**2 / p, 1 / q
+        return np.column_stack([s, *form, weight / np.sqrt(p), weight * np.sqrt(q)])
 
 
 FIDUCIAL = Potential()

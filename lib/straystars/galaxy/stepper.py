@@ -55,7 +55,7 @@ def try_step(terms: np.record, lanes: np.record, tolerance: float) -> None:
             probe[1, lane] = fma(h, fma(h, y, node * velocity[1, lane]), position[1, lane])
             probe[2, lane] = fma(h, fma(h, z, node * velocity[2, lane]), position[2, lane])
         accelerate(terms, lanes, stage)
-    _judge_step(lanes, tolerance)
+    _judge_step(lanes, terms.disc_height, tolerance)
 
 
 @lane_kernel
@@ -79,7 +79,7 @@ def take_step(lanes: np.record) -> None:
 
 
 @lane_kernel
-def _judge_step(lanes: np.record, tolerance: float) -> None:
+def _judge_step(lanes: np.record, disc_height: float, tolerance: float) -> None:
     """The new velocity, the error relative to the orbit's own radius and speed, and the next step."""
     position, velocity, probe, new_velocity = lanes.position, lanes.velocity, lanes.probe, lanes.new_velocity
     radius, pulls, step, next_step, error = lanes.radius, lanes.pulls, lanes.step, lanes.next_step, lanes.error
@@ -98,9 +98,11 @@ def _judge_step(lanes: np.record, tolerance: float) -> None:
         error2 = (h / tolerance) ** 2 * ((h / r) ** 2 * dot(slip, slip) + per_speed2 * dot(swerve, swerve))
         error[lane] = error2
         growth = _SAFETY / math.sqrt(math.sqrt(math.sqrt(math.sqrt(error2 + 1e-10))))
-        # A falling star's next step must be shorter than its last; foreseeing that saves many rejections.
-        shrinking = r / math.sqrt(dot(start, start))
-        wanted = abs(h) * growth * _pick(shrinking < 1, shrinking, 1.0)
+        # The force changes over a star's distance from the centre or from the disc, so its steps shrink and grow with
+        # those. Foreseeing that leaves almost no step to be rejected.
+        from_centre2 = r * r / dot(start, start)
+        from_disc2 = fma(end[2], end[2], disc_height**2) / fma(start[2], start[2], disc_height**2)
+        wanted = abs(h) * growth * math.sqrt(_pick(from_centre2 < from_disc2, from_centre2, from_disc2))
         longest = _LONGEST_STEP * r * math.sqrt(per_speed2)
         after_failure = abs(h) * _pick(growth > 0.2, growth, 0.2)
         next_step[lane] = _pick(error2 <= 1, _pick(wanted < longest, wanted, longest), after_failure)
