@@ -1,5 +1,6 @@
 """The one way in which this package compiles a function with numba."""
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numba
 
 from straystars.sources import cache_folder, source_hash
+
+_choosing_folder = threading.Lock()  # numba's setting is global, and threads import kernels side by side
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -16,10 +19,11 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    usual_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     folder = cache_folder() / "kernels" / source_hash(function.__module__)
-    numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
-    finally:
-        numba.config.CACHE_DIR = usual_folder  # type: ignore[attr-defined]
+    settings: Any = numba.config
+    with _choosing_folder:
+        usual_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        finally:
+            settings.CACHE_DIR = usual_folder

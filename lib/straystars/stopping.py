@@ -28,13 +28,18 @@ def stoppable_job() -> Iterator[None]:
         stack.enter_context(_handling(_stop))
         for name in (None, "py4j.clientserver", "py4j.java_gateway"):  # a filter sees only its own logger's records
             logging.getLogger(name).addFilter(_is_not_from_py4j)
-        if "PYSPARK_GATEWAY_PORT" in os.environ:
+        if is_submitted():
             ended = threading.Event()
             stack.callback(ended.set)
             threading.Thread(target=_stop_if_orphaned, args=(os.getppid(), ended), daemon=True).start()
         _jobs.append(stack)
         stack.callback(_jobs.pop)
         yield
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this process."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def at_end_of_job(clean_up: ExitStack) -> None:

@@ -151,9 +151,11 @@ def locate(path: "str | os.PathLike[str] | Location", storage: Storage) -> Locat
     return Location(_s3(storage.endpoint, storage.region), rest.rstrip("/"))
 
 
-def side_by_side(request: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side(
+    request: Callable[[Item], Result], items: Sequence[Item], at_once: int = _REQUESTS_AT_ONCE
+) -> list[Result]:
     """`request(item)` for every item, in order. Thousands of round trips to an object store would take minutes."""
-    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    pool = ThreadPoolExecutor(at_once)
     try:
         return list(pool.map(request, items))
     finally:

@@ -69,6 +69,10 @@ class Launcher:
         self.python, self.jobs = python, []
 
     def __call__(self, *arguments, **options):
+        """The command, on Spark however small its input."""
+        return self.plain(*arguments, "--set", "spark.smallest_input_mb=0", **options)
+
+    def plain(self, *arguments, **options):
         return self.start(self.python, "-m", "straystars", *arguments, **options)
 
     def submit(self, *arguments, **options):

@@ -44,6 +44,17 @@ def test_ctrl_c_twice_leaves_no_jvm_and_the_last_result_whole(launch, survey, fi
     assert list(scratch.iterdir()) == []
 
 
+def test_a_small_input_needs_no_java_and_resumes_to_sparks_result(launch, survey, quick, undisturbed_scan, tmp_path):
+    command = "scan", survey, "-o", tmp_path, *quick
+    job = launch.plain(*command, JAVA_HOME=tmp_path / "none")
+    job.until(lambda: scanned_parts(tmp_path), pause=0.002)
+    job.process.send_signal(signal.SIGINT)
+    assert job.end(130) == "straystars: Interrupted; the same command resumes.\n"
+    launch.plain(*command, JAVA_HOME=tmp_path / "none").end()
+    assert results(tmp_path) == undisturbed_scan
+    assert "needs Java" in launch("scan", survey, "-o", tmp_path / "other", JAVA_HOME=tmp_path / "none").end(2)
+
+
 def test_a_part_that_lost_a_file_is_scanned_again(straystars, survey, quick, finished, undisturbed_scan):
     damaged, *whole = scanned_parts(finished).items()
     (finished / "work" / damaged[0] / "halo.parquet").unlink()

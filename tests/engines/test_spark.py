@@ -6,38 +6,48 @@ from straystars.classify.fit import Examples, fit_booster
 from straystars.config import Config
 from straystars.config.classify import Train
 from straystars.engines.boosting import count_workers, run_workers
+from straystars.engines.threads import Threads
 from straystars.errors import InputError
 from straystars.storage import locate
 from straystars.store.parts import Part
 
 
-def test_results_come_back_in_the_order_of_the_items(spark):
-    assert spark.map(abs, range(-9, 0), "test", [5, 1, 9, 2, 2, 7, 3, 8, 4]) == list(range(9, 0, -1))
+@pytest.fixture(params=["spark", "threads"])
+def engine(request, spark):
+    return spark if request.param == "spark" else Threads()
 
 
-def test_a_tasks_input_error_reaches_the_driver_as_its_own_sentence(spark):
+def test_results_come_back_in_the_order_of_the_items(engine):
+    assert engine.map(abs, range(-9, 0), "test", [5, 1, 9, 2, 2, 7, 3, 8, 4]) == list(range(9, 0, -1))
+
+
+def test_a_tasks_input_error_reaches_the_driver_as_its_own_sentence(engine):
     def task(item):
         raise InputError(f"File {item} is cut short.")
 
     with pytest.raises(InputError, match=r"^File 7 is cut short\.$"):
-        spark.map(task, [7], "test")
+        engine.map(task, [7], "test")
 
 
-def test_only_parts_without_a_receipt_are_written(spark, tmp_path):
+def test_only_parts_without_a_receipt_are_written(engine, tmp_path):
     parts = [Part(locate(tmp_path / name, Config().storage)) for name in "ab"]
     parts[0].finish({"rows": "old"})
-    receipts = spark.write_parts(lambda item, _: {"rows": item}, list(enumerate(parts)), "test")
+    receipts = engine.write_parts(lambda item, _: {"rows": item}, list(enumerate(parts)), "test")
     assert receipts == [part.receipt() for part in parts] == [{"rows": "old"}, {"rows": 1}]
 
 
-def test_a_shuffle_brings_each_bucket_together(spark):
-    def emit(item):
-        return [(bucket, pa.table({"value": [item * 10 + bucket]})) for bucket in range(3)]
+def test_a_shuffle_brings_each_bucket_together_in_the_order_of_the_items(engine):
+    def emit(items):
+        return [(bucket, pa.table({"value": [item * 10 + bucket for item in items]})) for bucket in range(3)]
 
     def gather(bucket, tables):
-        return sorted(pa.concat_tables(tables)["value"].to_pylist())
+        return pa.concat_tables(tables)["value"].to_pylist()
 
-    assert spark.shuffle(emit, [1, 2], gather, 3, "test") == [[10, 20], [11, 21], [12, 22]]
+    assert engine.shuffle(emit, [3, 1, 2], gather, "test", [10**8, 0, 10**8], 3) == [
+        [30, 10, 20],
+        [31, 11, 21],
+        [32, 12, 22],
+    ]
 
 
 def test_more_workers_than_slots_is_refused_rather_than_left_to_hang(spark):

@@ -3,12 +3,13 @@
 That is faster than XGBoost's own predictor, needs no copy of the chosen rows, and spares each task a second of imports.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from straystars.classify.twigs import SPLIT, TWIG_HEIGHT, Steps, sum_steps
 
@@ -23,7 +24,7 @@ class Forest:
     @classmethod
     def from_xgboost(cls, model_json: bytes, columns: Sequence[int]) -> "Forest":
         """`columns` says where each of the booster's features stands in the matrices to be scored."""
-        learner = json.loads(model_json)["learner"]
+        learner = from_json(model_json)["learner"]
         base = float(learner["learner_model_param"]["base_score"].strip("[]"))
         steps = _steps_of(learner["gradient_booster"]["model"]["trees"], np.asarray(columns))
         return cls(steps, float(np.log(base / (1 - base))))
@@ -44,7 +45,7 @@ class Forest:
 
 def _steps_of(trees: list[dict[str, Any]], columns: np.ndarray) -> Steps:
     left, right, feature, condition, missing_goes_left = (
-        np.concatenate([tree[name] for tree in trees])
+        np.array(list(chain.from_iterable(tree[name] for tree in trees)))
         for name in ("left_children", "right_children", "split_indices", "split_conditions", "default_left")
     )
     tree = np.repeat(np.arange(len(trees)), [len(one["left_children"]) for one in trees])

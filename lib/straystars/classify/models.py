@@ -3,10 +3,12 @@
 import gzip
 import hashlib
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+
+from isal import igzip, isal_zlib
 
 from straystars.classify.boosted import Boosted
 from straystars.classify.halo.model import BoostedWithinCuts
@@ -42,13 +44,19 @@ class StoredModels:
         return json.loads(self.index).get("trained_on", {})
 
     def load(self) -> tuple[Model, ...]:
-        try:
-            return tuple(
-                KINDS[entry["kind"]].from_stored(entry, gzip.decompress(weights))
-                for entry, weights in zip(json.loads(self.index)["models"], self.weights, strict=True)
-            )
-        except (KeyError, TypeError, ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"The models in {self.source} are damaged ({error!r}): train them again.") from None
+        """A process parses the models once, however many splits it scans."""
+        return _parsed(self)
+
+
+@lru_cache(maxsize=1)
+def _parsed(stored: StoredModels) -> tuple[Model, ...]:
+    try:
+        return tuple(
+            KINDS[entry["kind"]].from_stored(entry, igzip.decompress(weights))
+            for entry, weights in zip(json.loads(stored.index)["models"], stored.weights, strict=True)
+        )
+    except (KeyError, TypeError, ValueError, EOFError, gzip.BadGzipFile, isal_zlib.error) as error:
+        raise InputError(f"The models in {stored.source} are damaged ({error!r}): train them again.") from None
 
 
 def read_models(path: str | Path | Location | None, config: Config) -> StoredModels:

@@ -45,8 +45,9 @@ class Selection:
     def model_counts(self) -> dict[str, int]:
         return {name: int(np.count_nonzero(self.model == index)) for index, name in enumerate(self.model_names)}
 
-    def names_of_models(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([*self.model_names, None], object)[self.model[rows]]
+    def names_of_models(self, rows: np.ndarray) -> pa.Array:
+        indices = self.model[rows]
+        return pa.array(self.model_names, pa.string()).take(pa.array(indices, mask=indices < 0))
 
 
 def columns_read(models: Sequence[Model]) -> list[str]:

@@ -11,6 +11,9 @@ class Spark(Section):
     """The Spark session."""
 
     master: str | None = setting(None, "Spark master URL. Unset: spark-submit's, or else every local core.")
+    smallest_input_mb: float = setting(
+        128, "A smaller input is done on threads, without Spark, unless a master is set or spark-submit runs it.", ge=0
+    )
     driver_memory: str = setting("4g", "Memory of the JVM that `straystars` starts; spark-submit has its own option.")
     wait_seconds: float = setting(
         600, "How long a job on a cluster goes without any executor before it gives up.", ge=0

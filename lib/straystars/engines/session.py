@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 from straystars.config.engines import Spark
 from straystars.engines.jvm import own_jvm
 from straystars.errors import InputError, TransientError
-from straystars.stopping import keeping_handlers
+from straystars.stopping import is_submitted, keeping_handlers
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
 _CONNECT_SECONDS = 10
@@ -27,8 +27,8 @@ def open_context(settings: Spark) -> Iterator[SparkContext]:
     if SparkContext._active_spark_context is not None:
         yield SparkContext._active_spark_context
         return
-    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway is not None
-    if is_submitted:
+    has_jvm = is_submitted() or SparkContext._gateway is not None
+    if has_jvm:
         SparkContext._ensure_initialized()
     conf = SparkConf()
     master = settings.master or conf.get("spark.master") or "local[*]"
@@ -43,7 +43,7 @@ def open_context(settings: Spark) -> Iterator[SparkContext]:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with ExitStack() as stack:
         gateway = None
-        if not is_submitted:
+        if not has_jvm:
             conf.set("spark.driver.memory", settings.driver_memory)
             gateway = stack.enter_context(own_jvm(conf, is_local))
         elif SparkContext._jvm is not None:

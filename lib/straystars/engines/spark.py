@@ -1,32 +1,32 @@
 """Spark schedules; tasks read and write their own files with pyarrow."""
 
+import math
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from itertools import accumulate, groupby
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
 from tqdm import tqdm
 
 from straystars.config import Config
+from straystars.engines.engine import Engine, Item, Piece, Result
 from straystars.engines.tasks import Guarded, code_hash, failure_of_job
+from straystars.engines.threads import Threads
 from straystars.errors import TransientError
-from straystars.storage import side_by_side
-from straystars.store.parts import Part
+from straystars.stopping import is_submitted
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _TASKS_PER_SLOT = 4
 _LARGEST_TASK_BYTES = 512 << 20
 _SMALLEST_TASK_BYTES = 32 << 20
+_SHUFFLE_TASK_BYTES = 48 << 20  # Spark holds all that a task emits, several times over
 _ELASTIC_SLOTS = 64  # a guess, which only decides how finely work is cut
 _SETTLE_SECONDS = 4.0  # executors that were started together register within this
 _POLL_SECONDS = 0.3
@@ -34,7 +34,7 @@ _POLL_SECONDS = 0.3
 _scopes: list["Spark"] = []
 
 
-class Spark:
+class Spark(Engine):
     """A Spark session that starts when it is first needed, so a job with nothing to do never pays for it."""
 
     def __init__(self, config: Config, stack: ExitStack) -> None:
@@ -64,7 +64,7 @@ class Spark:
 
     @cached_property
     def slots(self) -> int:
-        """How many tasks run at once. On a cluster this waits until executors have stopped arriving."""
+        """On a cluster this waits until executors have stopped arriving."""
         if self.is_local:
             return self.context.defaultParallelism
         if self.is_elastic:
@@ -92,7 +92,6 @@ class Spark:
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str, sizes_bytes: Sequence[int] = ()
     ) -> list[Result]:
-        """`task(item)` for every item, in order. Results come to the driver, so keep them small."""
         if not items:
             return []
         groups = self._group(list(enumerate(items)), sizes_bytes)
@@ -100,42 +99,21 @@ class Spark:
         with self.progress(label):
             return _in_order(self.context.parallelize(groups, len(groups)).mapPartitions(run).collect())
 
-    def write_parts(
-        self,
-        task: Callable[[Item, Part], dict[str, Any]],
-        work: Sequence[tuple[Item, Part]],
-        label: str,
-        sizes_bytes: Sequence[int] = (),
-    ) -> list[dict[str, Any]]:
-        """Every part's receipt. `task(item, part)` fills a part that has none, and returns its counts."""
-        found = side_by_side(Part.receipt, [part for _, part in work])
-        receipts = {index: receipt for index, receipt in enumerate(found) if receipt is not None}
-        missing = [index for index in range(len(work)) if index not in receipts]
-        sizes = [sizes_bytes[index] for index in missing] if sizes_bytes else ()
-        made = self.map(partial(_write_part, task), [work[index] for index in missing], label, sizes)
-        receipts.update(zip(missing, made, strict=True))
-        return [receipts[index] for index in range(len(work))]
-
     def shuffle(
         self,
-        emit: Callable[[Item], Iterable[tuple[int, pa.Table]]],
+        emit: Callable[[Sequence[Item]], Iterable[tuple[int, Piece]]],
         items: Sequence[Item],
-        gather: Callable[[int, list[pa.Table]], Result],
-        buckets: int,
+        gather: Callable[[int, list[Piece]], Result],
         label: str,
-        sizes_bytes: Sequence[int] = (),
+        sizes_bytes: Sequence[int],
+        buckets: int,
     ) -> list[Result]:
-        """Regroup rows: `emit(item)` yields (bucket, rows), and `gather(bucket, all its rows)` runs once a bucket.
-
-        Spark moves whole Arrow tables, which is far cheaper than turning them into the rows of a DataFrame.
-        """
-        if not items:
-            return []
-        groups = self._group(list(enumerate(items)), sizes_bytes)
-        send, receive = self.guarded(partial(_emit_group, emit)), self.guarded(partial(_gather_bucket, gather))
+        """Spark moves whole pieces, such as Arrow tables, which is far cheaper than the rows of a DataFrame."""
+        runs = _runs(items, sizes_bytes, max(math.ceil(sum(sizes_bytes) / _SHUFFLE_TASK_BYTES), self.slots))
+        send, receive = self.guarded(partial(_emit_run, emit)), self.guarded(partial(_gather_bucket, gather))
         with self.progress(label):
-            emitted = self.context.parallelize(groups, len(groups)).mapPartitions(send)
-            return _in_order(emitted.groupByKey(buckets, int).mapPartitions(receive).collect())
+            emitted = self.context.parallelize(enumerate(runs), len(runs)).mapPartitions(send)
+            return _in_order(emitted.partitionBy(buckets, int).glom().mapPartitions(receive).collect())
 
     @contextmanager
     def progress(self, label: str) -> Iterator[None]:
@@ -203,30 +181,37 @@ def spark_scope(config: Config) -> Iterator[Spark]:
         yield _scopes[0]
 
 
+def engine_for(input_bytes: int, config: Config) -> AbstractContextManager[Engine]:
+    """Spark, unless the input is small and nothing has asked for Spark: a setting, spark-submit or an outer job."""
+    is_asked_for = _scopes or config.spark.master or is_submitted()
+    if is_asked_for or input_bytes >= config.spark.smallest_input_mb * 1e6:
+        return spark_scope(config)
+    return nullcontext(Threads())
+
+
 def _run_group(task: Callable[[Item], Result], group: list[tuple[int, Item]]) -> list[tuple[int, Result]]:
     return [(index, task(item)) for index, item in group]
 
 
-def _emit_group(
-    emit: Callable[[Item], Iterable[tuple[int, pa.Table]]], group: list[tuple[int, Item]]
-) -> Iterator[tuple[int, tuple[int, pa.Table]]]:
-    return ((bucket, (index, rows)) for index, item in group for bucket, rows in emit(item))
+def _runs(items: Sequence[Item], sizes_bytes: Sequence[int], count: int) -> list[list[Item]]:
+    """At most `count` runs of consecutive items, of like size."""
+    starts = list(accumulate((size + 1 for size in sizes_bytes), initial=0))
+    runs = groupby(range(len(items)), lambda index: count * starts[index] // starts[-1])
+    return [[items[index] for index in run] for _, run in runs]
+
+
+def _emit_run(
+    emit: Callable[[Sequence[Item]], Iterable[tuple[int, Piece]]], numbered: tuple[int, list[Item]]
+) -> Iterator[tuple[int, tuple[int, Piece]]]:
+    number, run = numbered
+    return ((bucket, (number, piece)) for bucket, piece in emit(run))
 
 
 def _gather_bucket(
-    gather: Callable[[int, list[pa.Table]], Result], pair: tuple[int, Iterable[tuple[int, pa.Table]]]
+    gather: Callable[[int, list[Piece]], Result], arrived: list[tuple[int, tuple[int, Piece]]]
 ) -> list[tuple[int, Result]]:
-    bucket, numbered = pair
-    return [(bucket, gather(bucket, _in_order(numbered)))]
+    return [(bucket, gather(bucket, _in_order(piece for _, piece in arrived))) for bucket, _ in arrived[:1]]
 
 
 def _in_order(numbered: Iterable[tuple[int, Result]]) -> list[Result]:
     return [result for _, result in sorted(numbered, key=lambda pair: pair[0])]
-
-
-def _write_part(task: Callable[[Item, Part], dict[str, Any]], work: tuple[Item, Part]) -> dict[str, Any]:
-    item, part = work
-    if (receipt := part.receipt()) is None:  # a task that Spark tries again may have got part of the way
-        receipt = task(item, part)
-        part.finish(receipt)
-    return receipt

@@ -1,8 +1,10 @@
 """How a Spark task's failure reaches the user: as one sentence, unless it is a bug."""
 
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from straystars.errors import InputError, TransientError
@@ -40,6 +42,14 @@ class Guarded:
             if (failure := failure_of(error)) is None:
                 raise
             raise failure from None
+        finally:
+            _freeze_start_up()
+
+
+@cache
+def _freeze_start_up() -> None:
+    """PySpark collects garbage after each task. This spares it a walk through every module that the first imported."""
+    gc.freeze()
 
 
 def failure_of_job(error: Exception) -> InputError | TransientError | None:

@@ -12,7 +12,7 @@ from straystars.classify.model import TARGETS, Target
 from straystars.classify.models import StoredModels, read_models
 from straystars.classify.select import SELECTED
 from straystars.config import Config
-from straystars.engines.spark import spark_scope
+from straystars.engines.spark import engine_for
 from straystars.report.words import counted
 from straystars.sources import source_hash
 from straystars.stages.scan_merge import merge
@@ -36,13 +36,13 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
     def build(draft: Draft) -> dict[str, Any]:
         models.load()  # damaged models are refused before Spark starts
         parts = [draft.part(of_parts, split.identity) for split in splits]
-        with spark_scope(config) as spark:
-            work, sizes = list(zip(splits, parts, strict=True)), [split.size_bytes for split in splits]
-            receipts = spark.write_parts(partial(scan_split, models, config), work, "scan", sizes)
+        work, sizes = list(zip(splits, parts, strict=True)), [split.size_bytes for split in splits]
+        with engine_for(sum(sizes), config) as engine:
+            receipts = engine.write_parts(partial(scan_split, models, config), work, "scan", sizes)
             counts = {name: _summed(receipts, name) for name in receipts[0]}
             selected = {target: counts[target][SELECTED] - counts[target][KNOWN_SYSTEM] for target in TARGETS}
-            rows_by_part = [sum(receipt[target][SELECTED] for target in TARGETS) for receipt in receipts]
-            shortlist, distinct = merge(spark, parts, rows_by_part, selected, draft.folder / "halo", config)
+            kept_bytes = [sum(receipt["bytes"].values()) for receipt in receipts]
+            shortlist, distinct = merge(engine, parts, kept_bytes, selected, draft.folder / "halo", config)
         (draft.folder / SHORTLIST).write_parquet(shortlist)
 
         def account(target: Target, kept: int) -> dict[str, Any]:

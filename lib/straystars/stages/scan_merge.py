@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,17 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.neighbours import census_around, has_bright_neighbour, with_neighbour_test
-from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.catalogue.tables import common_schema, concatenate, each_star_once, fitted, settled_schema
 from straystars.catalogue.vetting import uses_gaia_velocity, vet
 from straystars.classify.model import TARGETS, Target
 from straystars.config import Config
-from straystars.engines.spark import Spark
+from straystars.engines.engine import Engine
 from straystars.seeds import hash_ids
 from straystars.stages.scan_split import BRIGHT, CENSUS, table_file
 from straystars.storage import Location
 from straystars.store.parts import Part
 
 _ROWS_PER_BUCKET = 150_000
-_SHUFFLE_BYTES_PER_ROW = 3000  # Spark holds all that a task emits, several times over, so tasks are kept small
 
 
 class Merged(NamedTuple):
@@ -31,9 +31,9 @@ class Merged(NamedTuple):
 
 
 def merge(
-    spark: Spark,
+    engine: Engine,
     parts: Sequence[Part],
-    rows_by_part: Sequence[int],
+    kept_bytes: Sequence[int],
     selected: dict[Target, int],
     halo: Location,
     config: Config,
@@ -41,15 +41,21 @@ def merge(
     """Write the halo table and return the shortlist. Rows meet by a hash of their id, so repeats meet too."""
     targets = [target for target in TARGETS for _ in range(1 + selected[target] // _ROWS_PER_BUCKET)]
     buckets = _Buckets(targets, halo, config)
-    sizes = [_SHUFFLE_BYTES_PER_ROW * rows for rows in rows_by_part]
-    results = spark.shuffle(buckets.emit, parts, buckets.gather, len(targets), "merge", sizes)
+    results = engine.shuffle(buckets.emit, parts, buckets.gather, "merge", kept_bytes, len(targets))
     distinct: dict[Target, int] = dict.fromkeys(TARGETS, 0)
     for target, (stars, _) in zip(targets, results, strict=True):
         distinct[target] += stars
     shortlist = _best(concatenate(best for _, best in results if best is not None), config)
     if uses_gaia_velocity(shortlist, config).any():
-        shortlist = _with_neighbours(spark, parts, shortlist, config)
+        shortlist = _with_neighbours(engine, parts, shortlist, config)
     return Merged(add_flags(shortlist, vet(shortlist, config)), distinct)
+
+
+class _Share(NamedTuple):
+    """One bucket's rows of some parts. Every bucket gets a share, however empty, so that all agree on the columns."""
+
+    rows: pa.Table
+    schema: pa.Schema  # as all those parts' rows settle it
 
 
 @dataclass(frozen=True)
@@ -58,15 +64,21 @@ class _Buckets:
     halo: Location
     config: Config
 
-    def emit(self, part: Part) -> Iterator[tuple[int, pa.Table]]:
+    def emit(self, parts: Sequence[Part]) -> Iterator[tuple[int, _Share]]:
         for target in TARGETS:
-            rows, count = table_file(part, target).read_parquet(), self.targets.count(target)
-            places = hash_ids(rows["source_id"].to_numpy(), 0, "bucket") % np.uint64(count)
-            for place in range(count):  # an empty share goes too, so that every bucket learns every column
-                yield self.targets.index(target) + place, rows.take(np.flatnonzero(places == place))
+            first, count = self.targets.index(target), self.targets.count(target)
+            tables = (table_file(part, target).read_parquet() for part in parts)
+            # Shares are as many as tables times buckets, so tables with the same columns are joined first.
+            for _, alike in groupby(tables, lambda table: table.schema.serialize()):
+                rows = pa.concat_tables(alike).combine_chunks()
+                schema = settled_schema(rows)
+                places = hash_ids(rows["source_id"].to_numpy(), 0, "bucket") % np.uint64(count)
+                for place in range(count):
+                    yield first + place, _Share(rows.take(np.flatnonzero(places == place)), schema)
 
-    def gather(self, bucket: int, pieces: list[pa.Table]) -> tuple[int, pa.Table | None]:
-        stars = each_star_once(concatenate(pieces))
+    def gather(self, bucket: int, shares: list[_Share]) -> tuple[int, pa.Table | None]:
+        schema = common_schema(share.schema for share in shares)
+        stars = each_star_once(pa.concat_tables(fitted(share.rows, schema) for share in shares))
         if self.targets[bucket] == "hvs":
             return len(stars), _best(stars, self.config)
         stars = stars.sort_by([("source_id", "ascending"), ("release", "ascending")])
@@ -76,13 +88,13 @@ class _Buckets:
         return len(stars), None
 
 
-def _with_neighbours(spark: Spark, parts: Sequence[Part], shortlist: pa.Table, config: Config) -> pa.Table:
+def _with_neighbours(engine: Engine, parts: Sequence[Part], shortlist: pa.Table, config: Config) -> pa.Table:
     """The neighbour test, against the bright stars of every part."""
     places = shortlist.select(["source_id", "release"])
     for name in "ra", "dec", "phot_g_mean_mag":
         places = places.append_column(name, pa.array(floats(shortlist, name)))
-    shares = [parts[first :: spark.slots] for first in range(min(spark.slots, len(parts)))]
-    found, around = zip(*spark.map(partial(_look_around, places, config), shares, "neighbours"), strict=True)
+    shares = [parts[first :: engine.slots] for first in range(min(engine.slots, len(parts)))]
+    found, around = zip(*engine.map(partial(_look_around, places, config), shares, "neighbours"), strict=True)
     return with_neighbour_test(shortlist, np.any(found, axis=0), np.sum(around, axis=0), config)
 
 

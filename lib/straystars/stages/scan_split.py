@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,9 +34,11 @@ _PLAIN = {"compression": "none", "use_dictionary": False, "write_statistics": Fa
 
 
 def scan_split(stored: StoredModels, config: Config, split: Split, part: Part) -> dict[str, Any]:
-    """Fill the part, and return its counts: rows by release, by model, and by fate for each target."""
-    models = _loaded(stored)
-    counts: dict[str, Counter[str]] = {name: Counter() for name in ("releases", "scored_by", "histograms", *TARGETS)}
+    """Fill the part, and return its counts: rows by release, by model and by fate, and each target's bytes."""
+    models = stored.load()
+    counts: dict[str, Counter[str]] = {
+        name: Counter() for name in ("releases", "scored_by", "histograms", "bytes", *TARGETS)
+    }
     writers: dict[str, pq.ParquetWriter] = {}
     with ExitStack() as files:
         for batch in read_split(split, config, scanned_columns(models), own_columns=True):
@@ -63,6 +64,7 @@ def _scan_batch(
         selected = _selected_rows(rows, target, selection)
         kept[target] = selected.filter(~is_member(selected))
         counts[target].update(selection.fate_counts() | {KNOWN_SYSTEM: len(selected) - len(kept[target])})
+        counts["bytes"][target] += kept[target].nbytes
         counts["scored_by"].update(selection.model_counts())
     return kept
 
@@ -81,9 +83,3 @@ def _selected_rows(rows: pa.RecordBatch, target: Target, selection: Selection) -
     probability, model = SCORE_COLUMNS[target]
     values = {probability.name: selection.probability[chosen], model.name: selection.names_of_models(chosen)}
     return with_columns(rows.take(chosen), SCORE_COLUMNS[target], values)
-
-
-@lru_cache(maxsize=1)
-def _loaded(stored: StoredModels) -> tuple[Model, ...]:
-    """A worker parses the models once, however many splits it scans."""
-    return stored.load()

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,12 +22,11 @@ if TYPE_CHECKING:
 
 _SCORES = arrow_schema(column for pair in SCORE_COLUMNS.values() for column in pair)
 _BATCH_ROWS = 1 << 17
-_loaded = lru_cache(maxsize=1)(StoredModels.load)
 
 
 def scores_of(stars: pa.Table, stored: StoredModels, config: Config) -> pa.Table:
     """The score columns alone, for corrected rows."""
-    models, ungated, scored = _loaded(stored), with_settings(config, {"scan.gate": False}), []
+    models, ungated, scored = stored.load(), with_settings(config, {"scan.gate": False}), []
     for rows in stars.to_batches(_BATCH_ROWS):
         scores = rows.select([])
         for target, selection in select(rows, usable(rows), models, ungated).items():
@@ -44,7 +43,7 @@ def score_frame(frame: "DataFrame", stored: StoredModels, config: Config) -> "Da
     from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
     from pyspark.sql.types import StructType
 
-    _loaded(stored)
+    stored.load()
     frame = frame.drop(*_SCORES.names)
     # A task's batches carry no metadata, and units are kept there.
     stated = [{key: str(value) for key, value in field.metadata.items()} for field in frame.schema]

@@ -1,0 +1,67 @@
+"""What a stage asks of whatever runs its tasks. Tasks read and write their own files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from straystars.storage import side_by_side
+from straystars.store.parts import Part
+
+Item = TypeVar("Item")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+class Engine(ABC):
+    """`label` names the work in a progress bar, and `sizes_bytes` lets items be shared out evenly."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many tasks run at once."""
+
+    @abstractmethod
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], label: str, sizes_bytes: Sequence[int] = ()
+    ) -> list[Result]:
+        """`task(item)` for every item, in order. Results come to the driver, so keep them small."""
+
+    @abstractmethod
+    def shuffle(
+        self,
+        emit: Callable[[Sequence[Item]], Iterable[tuple[int, Piece]]],
+        items: Sequence[Item],
+        gather: Callable[[int, list[Piece]], Result],
+        label: str,
+        sizes_bytes: Sequence[int],
+        buckets: int,
+    ) -> list[Result]:
+        """Regroup: `emit(a run of items)` yields (bucket, piece), then `gather(bucket, its pieces)` runs once a bucket.
+
+        Pieces come in the order of the items. `sizes_bytes` is how much each item emits.
+        """
+
+    def write_parts(
+        self,
+        task: Callable[[Item, Part], dict[str, Any]],
+        work: Sequence[tuple[Item, Part]],
+        label: str,
+        sizes_bytes: Sequence[int] = (),
+    ) -> list[dict[str, Any]]:
+        """Every part's receipt. `task(item, part)` fills a part that has none, and returns its counts."""
+        found = side_by_side(Part.receipt, [part for _, part in work])
+        receipts = {index: receipt for index, receipt in enumerate(found) if receipt is not None}
+        missing = [index for index in range(len(work)) if index not in receipts]
+        sizes = [sizes_bytes[index] for index in missing] if sizes_bytes else ()
+        made = self.map(partial(_write_part, task), [work[index] for index in missing], label, sizes)
+        receipts.update(zip(missing, made, strict=True))
+        return [receipts[index] for index in range(len(work))]
+
+
+def _write_part(task: Callable[[Item, Part], dict[str, Any]], work: tuple[Item, Part]) -> dict[str, Any]:
+    item, part = work
+    if (receipt := part.receipt()) is None:  # a task that is tried again may have got part of the way
+        receipt = task(item, part)
+        part.finish(receipt)
+    return receipt
