@@ -9,7 +9,7 @@ from straystars.galaxy.components import COMPONENTS
 from straystars.galaxy.frames import Frame, galactic_coordinates
 from straystars.mocks import blocks
 from straystars.mocks.blocks import mock_block, mock_catalogue
-from straystars.mocks.mixture import kinds_of_star
+from straystars.mocks.kinds import kinds_of_star
 from straystars.mocks.stars import isotropic
 
 FIELD_ONLY = ("hvs_share=0", "runaway_share=0")

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
@@ -42,8 +44,6 @@ def test_nothing_but_its_motion_gives_a_twin_away(real):
 
 
 def test_modelled_errors_would_give_a_mock_away(real):
-    import pandas as pd
-
     modelled = mock_catalogue(load_config(None, ["simulate.rows=4000", "simulate.hvs_share=0.99"])).to_pandas()
     mixed = pd.concat([real.select(["release", *QUALITY[:8]]).to_pandas().dropna(subset="ruwe"), modelled])
     assert separation(mixed[::2], mixed[1::2], QUALITY[:8]) > 0.8
@@ -64,6 +64,11 @@ def test_real_rows_are_kept_and_twins_are_like_their_hosts(real):
     assert np.percentile(pull, [16, 50, 84]) == pytest.approx([-1.1, 0, 1.1], abs=0.15)
 
 
-def test_row_order_changes_no_twin(real):
-    forwards, backwards = (with_twins(rows, CONFIG).sort_by("source_id") for rows in (real[:500], real[:500][::-1]))
-    assert forwards.equals(backwards)
+def test_neither_row_order_nor_the_split_into_files_changes_a_twin(real):
+    rows = real[::40]
+    pieces = [with_twins(piece, CONFIG) for piece in (rows[:1], rows[1:70][::-1], rows[70:])]
+    whole, joined = (
+        table.sort_by("source_id").to_pandas() for table in (with_twins(rows, CONFIG), pa.concat_tables(pieces))
+    )
+    assert (whole.population != "real").sum() > 80
+    pd.testing.assert_frame_equal(whole, joined, rtol=1e-6)

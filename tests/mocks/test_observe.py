@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from straystars.config.mocks import Simulate
+from straystars.mocks.draws import BlockDraws
 from straystars.mocks.observe import observe
 
 
@@ -10,7 +11,7 @@ def seen(g_mag, size=1, teff_k=5500, **settings):
     values = {"ra": 270, "dec": 66.56, "distance_kpc": 1, "pmra": 5, "pmdec": -3, "radial_velocity": 20, "feh": -1}
     values |= {"g": g_mag, "bp": g_mag + 0.3, "rp": g_mag - 0.5, "teff_k": teff_k, "logg": 4.4}
     stars = {name: np.full(size, float(value)) for name, value in values.items()}
-    return pd.DataFrame(observe(stars, Simulate(**settings), np.random.default_rng(0)))
+    return pd.DataFrame(observe(stars, Simulate(**settings), BlockDraws(np.random.default_rng(0), size)))
 
 
 def pulls(stars):

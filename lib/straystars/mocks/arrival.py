@@ -14,7 +14,7 @@ from straystars.galaxy.potentials import FIDUCIAL, LAUNCH_RADIUS_KPC
 from straystars.mocks.stars import length, turned
 
 _SLOWEST_ARRIVAL_KMS = 50.0
-_NEWTON_STEPS = 5
+_NEWTON_TRIES = 6
 _NUDGE_RAD, _LARGEST_TURN_RAD = 1e-4, 0.2
 _MISS = 1e-4  # of the radius
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
@@ -49,26 +49,34 @@ def straight_flight_myr(position_kpc: np.ndarray, ejection_speed_kms: np.ndarray
 
 
 def arrive(position_kpc: np.ndarray, ejection_speed_kms: np.ndarray) -> Arrival:
+    """Each star's search ends when it has hit, so that its orbit does not depend on the other stars."""
     star = np.flatnonzero(can_reach(position_kpc, ejection_speed_kms))
     position, speed = position_kpc[star], ejection_speed_kms[star]
     radius = length(position)
     latitude = np.arcsin(position[:, 2] / radius)
-    launch, time_myr = latitude, straight_flight_myr(position, speed)
-    for steps_left in range(_NEWTON_STEPS, -1, -1):
-        # A place in the plane is the complex number R + iz, so its logarithm is ln r + i latitude.
-        place, velocity = _fly(launch, speed, time_myr)
-        by_launch = np.log(_fly(launch + _NUDGE_RAD, speed, time_myr)[0] / place) / _NUDGE_RAD
-        by_time = velocity / place / MYR_PER_KPC_PER_KMS
-        determinant = (by_time.conj() * by_launch).imag
-        miss = np.log(radius * np.exp(1j * latitude) / place)
-        if not steps_left or not (np.abs(miss) > _MISS).any():
+    # A place in the plane is the complex number R + iz, so its logarithm is ln r + i latitude.
+    target = radius * np.exp(1j * latitude)
+    launch, time_myr = latitude.copy(), straight_flight_myr(position, speed)
+    velocity, determinant, left = np.zeros_like(target), np.zeros_like(radius), np.arange(len(star))
+    for _ in range(_NEWTON_TRIES):
+        place, velocity[left] = _fly(launch[left], speed[left], time_myr[left])
+        by_launch = np.log(_fly(launch[left] + _NUDGE_RAD, speed[left], time_myr[left])[0] / place) / _NUDGE_RAD
+        by_time = velocity[left] / place / MYR_PER_KPC_PER_KMS
+        determinant[left] = _cross(by_time, by_launch)
+        miss = np.log(target[left] / place)
+        turn, delay = _cross(by_time, miss) / determinant[left], _cross(miss, by_launch) / determinant[left]
+        has_missed = ~(np.abs(miss) <= _MISS)
+        if not len(left := left[has_missed]):
             break
-        launch = launch + np.clip((by_time.conj() * miss).imag / determinant, -_LARGEST_TURN_RAD, _LARGEST_TURN_RAD)
-        time_myr = time_myr + np.clip((miss.conj() * by_launch).imag / determinant, -time_myr / 2, time_myr / 2)
+        launch[left] += np.clip(turn[has_missed], -_LARGEST_TURN_RAD, _LARGEST_TURN_RAD)
+        time_myr[left] += np.clip(delay[has_missed], -time_myr[left] / 2, time_myr[left] / 2)
     density = np.abs(np.cos(launch) / (4 * np.pi * radius**3 * np.cos(latitude) * determinant))
     in_space = turned(_in_space(velocity), np.arctan2(position[:, 1], position[:, 0]))
-    hit = np.abs(miss) <= _MISS
-    return Arrival(star[hit], in_space[hit], time_myr[hit], density[hit])
+    return Arrival(*(np.delete(values, left, axis=0) for values in (star, in_space, time_myr, density)))
+
+
+def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first.real * second.imag - first.imag * second.real
 
 
 def _fly(latitude_rad: np.ndarray, speed_kms: np.ndarray, time_myr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,10 +5,11 @@ import pyarrow as pa
 
 from straystars.config import Config
 from straystars.config.mocks import Simulate
-from straystars.mocks.columns import to_table
+from straystars.mocks.columns import as_stored, to_table
+from straystars.mocks.draws import BlockDraws
 from straystars.mocks.observe import observe
 from straystars.mocks.sampling import collect, mock_ids, source_of
-from straystars.mocks.stars import Stars
+from straystars.mocks.stars import Stars, count
 from straystars.seeds import generator
 
 BLOCK_ROWS = 200_000
@@ -26,18 +27,24 @@ def mock_block(config: Config, index: int) -> pa.Table:
         _shares(settings, rows) for rows in (row, min(row + BLOCK_ROWS, settings.rows), settings.rows)
     )
 
-    def see(stars: Stars, rng: np.random.Generator) -> Stars:
-        return observe(stars, settings, rng)
-
     tables = []
     for kind in whole:
         if wanted := after[kind] - before[kind]:
-            stars = collect(source_of(kind, config), see, wanted, generator(config.seed, "simulate", kind, index))
+            stars = observed_stars(kind, wanted, index, config)
             if "true_weight" in stars:
                 stars["true_weight"] /= whole[kind]
             tables.append(to_table(stars, mock_ids(row, wanted, config)))
             row += wanted
     return pa.concat_tables(tables)
+
+
+def observed_stars(kind: str, wanted: int, block: int | str, config: Config) -> Stars:
+    """One block's stars of one kind, as `collect` gives them."""
+
+    def see(stars: Stars, rng: np.random.Generator) -> Stars:
+        return as_stored(observe(stars, config.simulate, BlockDraws(rng, count(stars))))
+
+    return collect(source_of(kind, config), see, wanted, generator(config.seed, "simulate", kind, block))
 
 
 def mock_catalogue(config: Config) -> pa.Table:

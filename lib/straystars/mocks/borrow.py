@@ -9,12 +9,15 @@ from straystars.catalogue.tables import fitted
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.galaxy.photometry import rvs_magnitude
+from straystars.mocks.blemishes import SPECTRUM_QUALITY
 from straystars.mocks.columns import OBSERVED_COLUMNS, TRUTH_COLUMNS, to_table
+from straystars.mocks.draws import Draws
 from straystars.mocks.observe import measure
 from straystars.mocks.stars import Stars, count
-from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, SPECTRUM_QUALITY, has_too_few_lines
+from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, has_too_few_lines
 
-_TYPICAL_COLOUR = 1.4
+TYPICAL_COLOUR = 1.4  # BP - RP, as observed
+
 _OBSERVED = tuple(column.name for column in OBSERVED_COLUMNS)
 _QUALITY = tuple(column for column in (*CORRECTION_INPUTS, *VETTING_INPUTS, CORRECTED) if column.name not in _OBSERVED)
 
@@ -35,14 +38,14 @@ def cannot_have_velocity(stars: Stars) -> np.ndarray:
     return has_too_few_lines(stars["teff_k"], rvs_magnitude(stars["g"], stars["rp"]))
 
 
-def measured_like(stars: Stars, donors: pa.Table, config: Config, rng: np.random.Generator) -> Stars:
+def measured_like(stars: Stars, donors: pa.Table, config: Config, draws: Draws) -> Stars:
     """Each star measured as well as the donor in the same row was. What the donor lacks, the star lacks too."""
     errors = {name: floats(donors, name) for name in (*ASTROMETRIC_ERRORS, *CORRELATIONS, "ruwe")}
     lacks_velocity = np.isnan(floats(donors, "radial_velocity")) | cannot_have_velocity(stars)
     for name in ("radial_velocity_error", *SPECTRUM_QUALITY):
         errors[name] = np.where(lacks_velocity, np.nan, floats(donors, name))
     errors |= dict.fromkeys(("g_error", "bp_error", "rp_error"), np.zeros(count(stars)))
-    return measure(stars, errors, config.simulate.blemishes, rng)
+    return measure(stars, errors, config.simulate.blemishes, draws)
 
 
 def to_table_like(seen: Stars, donors: pa.Table, source_ids: np.ndarray) -> pa.Table:
@@ -56,4 +59,4 @@ def to_table_like(seen: Stars, donors: pa.Table, source_ids: np.ndarray) -> pa.T
 
 def colours(rows: pa.Table) -> np.ndarray:
     """BP - RP, with that of a typical star where there is none."""
-    return np.nan_to_num(floats(rows, "bp_rp"), nan=_TYPICAL_COLOUR)
+    return np.nan_to_num(floats(rows, "bp_rp"), nan=TYPICAL_COLOUR)

@@ -61,9 +61,18 @@ TRUTH_COLUMNS = (
 )
 
 
+def as_stored(seen: Stars) -> Stars:
+    """Only what a catalogue keeps, and in its precision, which is less than half the bytes."""
+    return {
+        column.name: seen[column.name].astype(np.float32, copy=False) if column.type == _SINGLE else seen[column.name]
+        for column in (*OBSERVED_COLUMNS, *METALLICITY_COLUMNS, *TRUTH_COLUMNS)
+        if column.name in seen
+    }
+
+
 def to_table(seen: Stars, source_ids: np.ndarray) -> pa.Table:
     """Observed stars as a catalogue. NaN is stored as missing."""
-    size = count(seen)
+    size, seen = count(seen), as_stored(seen)
     columns = (*OBSERVED_COLUMNS, *(METALLICITY_COLUMNS if "mh" in seen else ()), *TRUTH_COLUMNS)
     made = {
         "source_id": pa.array(source_ids),
@@ -77,8 +86,9 @@ def to_table(seen: Stars, source_ids: np.ndarray) -> pa.Table:
             return made[column.name]
         if column.name not in seen:
             return pa.nulls(size, column.type)
-        values = seen[column.name].astype(np.float32 if column.type == _SINGLE else np.float64, copy=False)
-        missing = np.isnan(values)
-        return pa.array(values, mask=missing if missing.any() else None).cast(column.type)
+        values = np.ascontiguousarray(seen[column.name])
+        is_known = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little"))  # `pa.array` sets these one by one
+        given = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), size, [is_known, pa.py_buffer(values)])
+        return given.cast(column.type)
 
     return pa.Table.from_arrays([array(column) for column in columns], schema=arrow_schema(columns))

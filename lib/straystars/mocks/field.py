@@ -13,12 +13,14 @@ import numpy as np
 from straystars.config.galaxy import Sun
 from straystars.config.mocks import Simulate
 from straystars.galaxy.components import COMPONENTS
-from straystars.galaxy.dust import LOCAL_MAG_PER_KPC, band_extinction, extinction_a0
-from straystars.galaxy.frames import Frame, unit_vectors
+from straystars.galaxy.dust import band_extinction, extinction_a0
+from straystars.galaxy.frames import ICRS_TO_GALACTIC, Frame, unit_vectors
 from straystars.galaxy.photometry import Magnitudes, apparent_magnitudes, distance_modulus
-from straystars.mocks.kinematics import field_velocities_kms
-from straystars.mocks.mixture import kinds_of_star
-from straystars.mocks.stars import POPULATIONS, Stars, concatenate, motion, patchy, sight_lines, take
+from straystars.mocks.draws import BlockDraws
+from straystars.mocks.kinds import kinds_of_star
+from straystars.mocks.lookup import count_below
+from straystars.mocks.stars import POPULATIONS, Stars, concatenate, motion, patchy, take
+from straystars.mocks.velocities import field_velocities_kms
 
 _LONGITUDE_EDGES_DEG = 180 * np.sinh(np.linspace(-2, 2, 61)) / np.sinh(2)  # finest towards the bulge
 _LATITUDE_EDGES_DEG = 90 * np.sinh(np.linspace(0, 4, 29)) / np.sinh(4)
@@ -31,7 +33,8 @@ _MOST_STARS_PER_DEG2, _CROWDING_MAG, _COUNTS_DEX_PER_MAG = 1e6, 20.0, 0.4
 
 # Dust dims blue stars more than red ones, so the kinds are ranked by brightness once for each of these extinctions.
 _DUST_LEVELS_MAG = np.array([0.0, 1.0, 2.5, 4.5, 7.0, 10.0, 14.0, 20.0])
-_TYPICAL_COLOUR = 1.0
+_DUST_LEVEL_EDGES_MAG = (_DUST_LEVELS_MAG[1:] + _DUST_LEVELS_MAG[:-1]) / 2
+_UNREDDENED_COLOUR = 1.0
 _MAGNITUDE_STEP, _MAGNITUDE_RANGE = 0.02, (-14.0, 22.0)
 _BLUR_MAG, _BLUR_COLOUR, _BLUR_FEH = 0.05, 0.015, 0.03  # so that no two stars of one kind are the same
 
@@ -51,8 +54,8 @@ class _Rankings:
         self, component: np.ndarray, distance_kpc: np.ndarray, a0_mag: np.ndarray, bright: float, faint: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The stretch of `cumulative` whose stars are between these apparent magnitudes at this place."""
-        level = np.searchsorted((_DUST_LEVELS_MAG[1:] + _DUST_LEVELS_MAG[:-1]) / 2, a0_mag)
-        dimming = distance_modulus(distance_kpc) + band_extinction("g", a0_mag, _TYPICAL_COLOUR)
+        level = count_below(_DUST_LEVEL_EDGES_MAG, a0_mag.ravel()).reshape(a0_mag.shape)
+        dimming = distance_modulus(distance_kpc) + band_extinction("g", a0_mag, _UNREDDENED_COLOUR)
         _, levels, steps = self.brighter_than.shape
         first, table = (component * levels + level) * steps, self.brighter_than.ravel()
 
@@ -82,34 +85,44 @@ class Field:
 
     def draw(self, size: int, rng: np.random.Generator) -> Stars:
         """About `size` stars in random order. The sum of `weight` / `size` estimates their number in the sky."""
-        total = self.cumulative[-1]
-        cell = rng.permutation(np.searchsorted(self.cumulative, np.sort(rng.random(size)) * total))
-        component, place = np.divmod(cell, self.a0_mag.size)
-        longitude, latitude, shell = np.unravel_index(place, self.a0_mag.shape)
-        l = _within(_LONGITUDE_EDGES_DEG, longitude, rng)
-        b = np.degrees(np.arcsin(_within(np.sin(np.radians(_LATITUDE_EDGES_DEG)), latitude, rng)))
-        b *= 2 * rng.integers(2, size=size) - 1
+        total, draws = self.cumulative[-1], BlockDraws(rng, size)
+        # Sorted, the draws are looked up within the processor's cache.
+        cell = rng.permutation(count_below(self.cumulative, np.sort(draws.uniform()) * total))
+        component, place = _divide(cell, self.a0_mag.size)
+        direction, shell = _divide(place, _DISTANCE_CELLS)
+        sight_line = self._sight_lines(direction, rng)
         distance = np.exp(_within(np.log(self.distance_edges_kpc), shell, rng))
-        a0_mag = patchy(self.a0_mag.ravel()[place], rng)
-
-        faint = self.faint_limit_mag[longitude, latitude]
-        low, high = self.rankings.span(component, distance, a0_mag, self.settings.bright_limit_mag, faint)
-        wanted = high - rng.random(size) * (high - low)
-        order, rank = np.argsort(wanted), np.empty(size, dtype=int)
-        rank[order] = np.searchsorted(self.rankings.cumulative, wanted[order])  # in order, it stays in the cache
-        stars = take(self.rankings.kinds, self.rankings.kind[rank])
-        grey, tint, richer = rng.standard_normal((3, size)) * [[_BLUR_MAG], [_BLUR_COLOUR], [_BLUR_FEH]]
-        absolute = Magnitudes(stars["g"] + grey, stars["bp"] + grey + tint / 2, stars["rp"] + grey - tint / 2)
-        stars |= apparent_magnitudes(absolute, distance, a0_mag)._asdict()
-        stars["g"][high == low] = np.inf  # behind a cloud that hides every kind
-
-        position = self.frame.sun_position_kpc + distance[:, None] * sight_lines(l, b, self.frame)
+        a0_mag = patchy(self.a0_mag.ravel()[place], draws)
+        stars = self._visible_stars(component, distance, a0_mag, self.faint_limit_mag.ravel()[direction], draws)
+        position = (self.frame.sun_position_kpc[:, None] + distance * sight_line).T
         return (
             stars
-            | motion(self.frame, position, field_velocities_kms(component, position, self.frame, rng))
-            | {"population": _POPULATION[component], "a0_mag": a0_mag, "feh": stars["feh"] + richer}
-            | {"weight": np.full(size, total)}
+            | motion(self.frame, position, field_velocities_kms(component, position, self.frame, draws))
+            | {"population": _POPULATION[component], "a0_mag": a0_mag, "weight": np.full(size, total)}
         )
+
+    def _sight_lines(self, direction: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Galactocentric x, y and z of a unit vector in each (longitude, latitude) cell, north or south."""
+        longitude, latitude = _divide(direction, len(_LATITUDE_EDGES_DEG) - 1)
+        l_rad = _within(np.radians(_LONGITUDE_EDGES_DEG), longitude, rng)
+        sin_b = _within(np.sin(np.radians(_LATITUDE_EDGES_DEG)), latitude, rng)
+        sin_b *= 2 * rng.integers(2, size=len(direction)) - 1
+        cos_b = np.sqrt(1 - sin_b**2)
+        return self.frame.rotation @ ICRS_TO_GALACTIC.T @ [cos_b * np.cos(l_rad), cos_b * np.sin(l_rad), sin_b]
+
+    def _visible_stars(
+        self, component: np.ndarray, distance_kpc: np.ndarray, a0_mag: np.ndarray, faint: np.ndarray, draws: BlockDraws
+    ) -> Stars:
+        """For each place, one of the stars that can be seen there, with its apparent magnitudes."""
+        low, high = self.rankings.span(component, distance_kpc, a0_mag, self.settings.bright_limit_mag, faint)
+        rank = count_below(self.rankings.cumulative, high - draws.uniform() * (high - low))
+        stars = take(self.rankings.kinds, self.rankings.kind[rank])
+        grey, tint = _BLUR_MAG * draws.normal(), _BLUR_COLOUR * draws.normal()
+        stars["feh"] += _BLUR_FEH * draws.normal()
+        absolute = Magnitudes(stars["g"] + grey, stars["bp"] + grey + tint / 2, stars["rp"] + grey - tint / 2)
+        stars |= apparent_magnitudes(absolute, distance_kpc, a0_mag)._asdict()
+        stars["g"][high == low] = np.inf  # behind a cloud that hides every kind
+        return stars
 
 
 @lru_cache(maxsize=2)
@@ -118,7 +131,7 @@ def field_for(settings: Simulate, sun: Sun) -> Field:
     edges = np.geomspace(_NEAREST_KPC, settings.max_distance_kpc, _DISTANCE_CELLS + 1)
     l, b, distance = np.ix_(_middles(_LONGITUDE_EDGES_DEG), _middles(_LATITUDE_EDGES_DEG), _middles(edges))
     volume_pc3 = _AREA_SR[..., None] * np.diff((1000 * edges) ** 3) / 3
-    a0_mag = extinction_a0(l, b, distance, settings.dust_scale * LOCAL_MAG_PER_KPC)
+    a0_mag = settings.dust_scale * extinction_a0(l, b, distance)
     x, y, z = np.moveaxis(distance[..., None] * unit_vectors(l, b), -1, 0)
     x = x - sun.distance_kpc
     mass_msun = volume_pc3 * np.array([component.density(x, y, z, sun.distance_kpc) for component in COMPONENTS])
@@ -143,7 +156,7 @@ def _rankings() -> _Rankings:
     for group in groups:
         for level in _DUST_LEVELS_MAG:
             extra = band_extinction("g", level, group["bp"] - group["rp"]) - band_extinction(
-                "g", level, _TYPICAL_COLOUR
+                "g", level, _UNREDDENED_COLOUR
             )
             order = np.argsort(group["g"] + extra)
             kind.append(first_kind + order)
@@ -154,6 +167,12 @@ def _rankings() -> _Rankings:
     cumulative = kinds.pop("per_msun")[ranked].cumsum()
     brighter_than = np.append(0, cumulative)[np.reshape(places, (len(groups), len(_DUST_LEVELS_MAG), -1))]
     return _Rankings(kinds, ranked, cumulative, brighter_than)
+
+
+def _divide(index: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.divmod`, which unlike `//` is not vectorised."""
+    whole = index // size
+    return whole, index - whole * size
 
 
 def _within(edges: np.ndarray, cell: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The Gaia Universe Model Snapshot as a background: the archive's `gaia_universe_model`, or VizieR's VI/137."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,13 @@ from straystars.catalogue.values import to_floats
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.galaxy.frames import Frame
+from straystars.mocks.blocks import BLOCK_ROWS, observed_stars
 from straystars.mocks.columns import to_table
+from straystars.mocks.draws import StarDraws
 from straystars.mocks.observe import observe
-from straystars.mocks.sampling import collect, derived_ids, injected_per_star, source_of
-from straystars.mocks.stars import Stars, concatenate, count, motion, take
-from straystars.seeds import generator
+from straystars.mocks.sampling import derived_ids, injected_per_star
+from straystars.mocks.stars import Stars, motion, take
+from straystars.seeds import hash_ids
 
 # Our name: the archive's, then VizieR's. Case and punctuation are ignored.
 _NEEDED = {
@@ -45,13 +48,22 @@ _OPTIONAL = {
 _POPULATION_CODES = (1, 2, 3, 4)  # in the order of POPULATIONS
 
 
+class Injection(NamedTuple):
+    """A block of the stars of one kind that are added to a background of so many stars."""
+
+    kind: str
+    first: int
+    stars: int
+    background_stars: int
+
+
 def gums_columns(names: Sequence[str]) -> dict[str, str] | None:
     """Our name for each column that we read of a GUMS file, or None if these are not a GUMS file's columns."""
-    by_key = {_key(name): name for name in names}
+    by_key = {_plain(name): name for name in names}
     found = {
         ours: by_key[keys[0]]
         for ours, spellings in (_NEEDED | _OPTIONAL).items()
-        if (keys := [key for key in map(_key, spellings) if key in by_key])
+        if (keys := [key for key in map(_plain, spellings) if key in by_key])
     }
     if "parallax" in by_key or "plx" in by_key or not {"distance_pc", "g"} <= found.keys():
         return None
@@ -60,23 +72,30 @@ def gums_columns(names: Sequence[str]) -> dict[str, str] | None:
     return found
 
 
-def observed_gums(file: InputFile, columns: dict[str, str], stream: str, config: Config) -> Iterator[pa.Table]:
-    """For each batch of the file, its stars as Gaia would see them, with ejected stars and runaways added."""
-    settings, frame = config.simulate, Frame.from_sun(config.sun)
-
-    def see(stars: Stars, rng: np.random.Generator) -> Stars:
-        return observe(stars, settings, rng)
-
-    for number, batch in enumerate(read_batches(file, config, set(columns.values()))):
-        rng = generator(config.seed, "gums", stream, number)
+def observed_gums(file: InputFile, columns: dict[str, str], config: Config) -> Iterator[pa.Table]:
+    """For each batch of the file, its stars as Gaia would see them."""
+    frame = Frame.from_sun(config.sun)
+    for batch in read_batches(file, config, set(columns.values())):
         with naming_faults(file.location):
-            groups = [see(_true_stars(batch, columns, frame), rng)]
-        for kind, per_star in injected_per_star(settings).items():
-            if wanted := int(per_star * count(groups[0]) + rng.random()):
-                groups.append(collect(source_of(kind, config), see, wanted, rng))
-        seen = concatenate(groups)
-        seen.pop("true_weight", None)  # the file may hold any share of the sky
-        yield to_table(seen, derived_ids(np.arange(count(seen)), config, f"gums {stream} {number}"))
+            stars = _true_stars(batch, columns, frame)
+        seen = observe(stars, config.simulate, StarDraws(stars["key"], config.seed, "gums"))
+        yield to_table(seen, derived_ids(seen["true_key"], config, "gums"))
+
+
+def plan_injections(background_stars: int, config: Config) -> list[Injection]:
+    wanted = {kind: round(share * background_stars) for kind, share in injected_per_star(config.simulate).items()}
+    return [
+        Injection(kind, first, min(BLOCK_ROWS, stars - first), background_stars)
+        for kind, stars in wanted.items()
+        for first in range(0, stars, BLOCK_ROWS)
+    ]
+
+
+def injected_table(block: Injection, config: Config) -> pa.Table:
+    stream = f"gums {block.kind} {block.first} {block.background_stars}"
+    seen = observed_stars(block.kind, block.stars, stream, config)
+    seen.pop("true_weight", None)  # the files may hold any share of the sky
+    return to_table(seen, derived_ids(np.arange(block.stars), config, stream))
 
 
 def _true_stars(batch: pa.RecordBatch, columns: dict[str, str], frame: Frame) -> Stars:
@@ -97,10 +116,18 @@ def _true_stars(batch: pa.RecordBatch, columns: dict[str, str], frame: Frame) ->
     return (
         stars
         | motion(frame, position, velocity)
-        | {"population": (stars["population"] - _POPULATION_CODES[0]).astype(np.int8)}
+        | {"population": (stars["population"] - _POPULATION_CODES[0]).astype(np.int8), "key": _star_keys(stars)}
         | ({"age_myr": 1000 * stars["age_gyr"]} if "age_gyr" in stars else {})
     )
 
 
-def _key(name: str) -> str:
+def _star_keys(stars: Stars) -> np.ndarray:
+    """Hashes of the stars' own values, which stand in for the id that VizieR's rows lack."""
+    keys = np.zeros(len(stars["ra"]), np.uint64)
+    for name in _NEEDED:
+        keys = hash_ids(keys ^ stars[name].astype(np.float64, copy=False).view(np.uint64), 0, name)
+    return keys
+
+
+def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()

@@ -7,40 +7,44 @@ import numpy as np
 
 from straystars.config.mocks import Simulate
 from straystars.galaxy.photometry import rvs_magnitude
-from straystars.mocks.stars import Stars, count, take, within_limits
-from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, Errors, has_blemishes, model_errors
+from straystars.mocks.blemishes import blemished
+from straystars.mocks.draws import Draws
+from straystars.mocks.stars import Stars, count, take
+from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, Errors, model_errors
 
 # Stand-ins for the flaws of real solutions.
 _UNDERSTATEMENT, _POOR_FIT_UNDERSTATEMENT, _POOR_FIT_RUWE = 1.05, 2.0, 1.4
-_OUTLIER_SHARES, _OUTLIER_FACTORS = (0.002, 0.02), (8.0, 2.5, 1.0)
+_OUTLIERS = ((0.02, 2.5), (0.002, 8.0))  # this share of the solutions scatters at least so many times as widely
 _SYSTEMATIC_MAS = 0.01  # of parallax, and per year of proper motion
 _ORBITING_SHARE, _ORBITAL_SPEED_KMS = 0.1, 8.0
 _FALSE_VELOCITY_SHARE, _FALSE_VELOCITY_KMS, _FALSE_VELOCITY_SIGNAL = 1e-3, 900.0, 5.0
 
 
-def observe(stars: Stars, settings: Simulate, rng: np.random.Generator) -> Stars:
+def observe(stars: Stars, settings: Simulate, draws: Draws) -> Stars:
     """The stars that pass the sample's cuts, as `measure` gives them, with the errors of `settings.errors`."""
-    stars = within_limits(stars, settings)
-    seen = measure(stars, model_errors(stars, settings, rng), has_blemishes(settings), rng)
-    if settings.metallicity_error_dex is not None:
-        error = np.full(count(seen), settings.metallicity_error_dex)
-        seen |= {"mh": rng.normal(stars["feh"], error), "mh_error": error}
+    is_in_range = (stars["g"] >= settings.bright_limit_mag) & (stars["g"] <= settings.faint_limit_mag)
+    kept = np.flatnonzero(is_in_range & (stars["distance_kpc"] <= settings.max_distance_kpc))
+    stars, draws = take(stars, kept), draws.among(kept)
+    errors, is_blemished = model_errors(stars, settings), settings.blemishes and settings.errors != "none"
+    seen = measure(stars, blemished(errors, stars, settings, draws) if is_blemished else errors, is_blemished, draws)
+    if (error := settings.metallicity_error_dex) is not None:
+        seen |= {"mh": stars["feh"] + error * draws.normal(), "mh_error": np.full(count(stars), error)}
     if settings.min_parallax_over_error is not None:
         seen = take(seen, seen["parallax"] >= settings.min_parallax_over_error * seen["parallax_error"])
     return seen
 
 
-def measure(stars: Stars, errors: Errors, is_blemished: bool, rng: np.random.Generator) -> Stars:
+def measure(stars: Stars, errors: Errors, is_blemished: bool, draws: Draws) -> Stars:
     """Gaia's columns, the errors, and the truth under `true_` names. Positions get no noise: theirs is under 1 mas."""
-    size = count(stars)
-    noise = _correlated_noise(errors, rng) * [errors[name] for name in ASTROMETRIC_ERRORS]
-    velocity = stars["radial_velocity"] + errors["radial_velocity_error"] * rng.standard_normal(size)
-    g, bp, rp = (stars[band] + errors[f"{band}_error"] * rng.standard_normal(size) for band in ("g", "bp", "rp"))
+    noise = [unit * errors[name] for unit, name in zip(_unit_noise(errors, draws), ASTROMETRIC_ERRORS, strict=True)]
+    velocity = stars["radial_velocity"] + errors["radial_velocity_error"] * draws.normal()
+    g, bp, rp = (stars[band] + errors[f"{band}_error"] * draws.normal() for band in ("g", "bp", "rp"))
     if is_blemished:
-        understatement = np.where(errors["ruwe"] > _POOR_FIT_RUWE, _POOR_FIT_UNDERSTATEMENT, _UNDERSTATEMENT)
-        noise *= understatement * np.take(_OUTLIER_FACTORS, np.searchsorted(_OUTLIER_SHARES, rng.random(size)))
-        noise += _SYSTEMATIC_MAS * rng.standard_normal((3, size))
-        _spoil_velocities(velocity, errors.get("rv_expected_sig_to_noise", np.full(size, np.nan)), rng)
+        understatement = _understatement(errors["ruwe"], draws)
+        noise = [understatement * quoted + _SYSTEMATIC_MAS * draws.normal() for quoted in noise]
+        _spoil_velocities(velocity, errors.get("rv_expected_sig_to_noise", np.full(count(stars), np.nan)), draws)
+    grvs, has_velocity = np.full(count(stars), np.nan), np.flatnonzero(np.isfinite(velocity))
+    grvs[has_velocity] = rvs_magnitude(stars["g"][has_velocity], stars["rp"][has_velocity])
     kept = ("ra", "dec", "population")
     return (
         {name if name in kept else f"true_{name}": values for name, values in stars.items()}
@@ -54,26 +58,34 @@ def measure(stars: Stars, errors: Errors, is_blemished: bool, rng: np.random.Gen
             "phot_bp_mean_mag": bp,
             "phot_rp_mean_mag": rp,
             "bp_rp": bp - rp,
-            "grvs_mag": np.where(np.isnan(velocity), np.nan, rvs_magnitude(stars["g"], stars["rp"])),
+            "grvs_mag": grvs,
         }
     )
 
 
-def _correlated_noise(errors: Errors, rng: np.random.Generator) -> np.ndarray:
+def _unit_noise(errors: Errors, draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Unit normal draws for parallax, pmra and pmdec, through the Cholesky factor of their correlation matrix."""
-    first, second, third = (np.nan_to_num(errors[name]) for name in CORRELATIONS)
-    a, b, c = rng.standard_normal((3, len(first)))
+    first, second, third = (np.where(np.isnan(errors[name]), 0, errors[name]) for name in CORRELATIONS)
+    a, b, c = draws.normal(), draws.normal(), draws.normal()
     own = np.sqrt(np.maximum(1 - first**2, 1e-12))
     shared = (third - first * second) / own
     rest = np.sqrt(np.maximum(1 - second**2 - shared**2, 0))
-    return np.array([a, first * a + own * b, second * a + shared * b + rest * c])
+    return a, first * a + own * b, second * a + shared * b + rest * c
 
 
-def _spoil_velocities(velocity_kms: np.ndarray, signal_to_noise: np.ndarray, rng: np.random.Generator) -> None:
+def _understatement(ruwe: np.ndarray, draws: Draws) -> np.ndarray:
+    """The true scatter of each solution over its quoted error."""
+    chance, outlying = draws.uniform(), np.ones(len(ruwe))
+    for share, factor in _OUTLIERS:
+        outlying[chance <= share] = factor
+    return outlying * np.where(ruwe > _POOR_FIT_RUWE, _POOR_FIT_UNDERSTATEMENT, _UNDERSTATEMENT)
+
+
+def _spoil_velocities(velocity_kms: np.ndarray, signal_to_noise: np.ndarray, draws: Draws) -> None:
     """Add the orbits of unseen companions, and the false peaks of noisy spectra."""
     measured = np.flatnonzero(np.isfinite(velocity_kms))
-    chance = rng.random(len(measured))
+    chance = draws.among(measured).uniform()
     orbiting = measured[chance > 1 - _ORBITING_SHARE]
-    velocity_kms[orbiting] += rng.normal(0, _ORBITAL_SPEED_KMS, len(orbiting))
+    velocity_kms[orbiting] += _ORBITAL_SPEED_KMS * draws.among(orbiting).normal()
     false = measured[(chance < _FALSE_VELOCITY_SHARE) & (signal_to_noise[measured] < _FALSE_VELOCITY_SIGNAL)]
-    velocity_kms[false] = rng.uniform(-_FALSE_VELOCITY_KMS, _FALSE_VELOCITY_KMS, len(false))
+    velocity_kms[false] = _FALSE_VELOCITY_KMS * (2 * draws.among(false).uniform() - 1)

@@ -10,6 +10,7 @@ from straystars.config import Config
 from straystars.galaxy.frames import Frame, unit_vectors
 from straystars.mocks.arrival import arrive, can_reach, straight_flight_myr
 from straystars.mocks.borrow import colours, measured_like, to_table_like
+from straystars.mocks.draws import BlockDraws
 from straystars.mocks.footprint import Footprint
 from straystars.mocks.hills import draw_ejections
 from straystars.mocks.sampling import collect, mock_ids
@@ -31,7 +32,7 @@ def probe_block(sample: pa.Table, footprint: Footprint, config: Config, first: i
 
     def see(stars: Stars, rng: np.random.Generator) -> Stars:
         _, donor = tree.query(_likeness(stars["ra"], stars["dec"], stars["g"], stars["bp"] - stars["rp"]))
-        seen = measured_like(stars, sample.take(donor), config, rng) | {"donor": donor}
+        seen = measured_like(stars, sample.take(donor), config, BlockDraws(rng, len(donor))) | {"donor": donor}
         return take(seen, footprint.holds(seen))
 
     wanted = min(BLOCK_STARS, config.completeness.stars - first)

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from straystars.config.mocks import Simulate
-from straystars.galaxy.dust import LOCAL_MAG_PER_KPC, extinction_a0
+from straystars.galaxy.dust import extinction_a0
 from straystars.galaxy.escape import escape_speed_kms
 from straystars.galaxy.frames import ICRS_TO_GALACTIC, Frame, galactic_coordinates, unit_vectors
 from straystars.galaxy.photometry import absolute_magnitudes, apparent_magnitudes
 from straystars.galaxy.stellar import evolve
+from straystars.mocks.draws import BlockDraws, Draws
 
 Stars = dict[str, np.ndarray]
 
@@ -76,9 +77,9 @@ def motion(frame: Frame, position_kpc: np.ndarray, velocity_kms: np.ndarray) -> 
     return seen | {"v_gc_kms": speed, "unbound": speed > escape_speed_kms(length(position_kpc))}
 
 
-def patchy(a0_mag: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def patchy(a0_mag: np.ndarray, draws: Draws) -> np.ndarray:
     """The extinction of single stars, whose mean is the smooth disc's."""
-    return a0_mag * rng.lognormal(-(_DUST_PATCHINESS**2) / 2, _DUST_PATCHINESS, len(a0_mag))
+    return a0_mag * np.exp(_DUST_PATCHINESS * draws.normal() - _DUST_PATCHINESS**2 / 2)
 
 
 def with_surface(stars: Stars) -> Stars:
@@ -90,11 +91,7 @@ def with_surface(stars: Stars) -> Stars:
 def with_light(stars: Stars, settings: Simulate, rng: np.random.Generator) -> Stars:
     """Stars that have a surface and a place, with their extinction and apparent magnitudes."""
     l, b = galactic_coordinates(stars["ra"], stars["dec"])
-    a0_mag = patchy(extinction_a0(l, b, stars["distance_kpc"], settings.dust_scale * LOCAL_MAG_PER_KPC), rng)
+    smooth_mag = settings.dust_scale * extinction_a0(l, b, stars["distance_kpc"])
+    a0_mag = patchy(smooth_mag, BlockDraws(rng, count(stars)))
     absolute = absolute_magnitudes(stars["log_luminosity"], stars["teff_k"])
     return stars | {"a0_mag": a0_mag} | apparent_magnitudes(absolute, stars["distance_kpc"], a0_mag)._asdict()
-
-
-def within_limits(stars: Stars, settings: Simulate) -> Stars:
-    is_seen = (stars["g"] >= settings.bright_limit_mag) & (stars["g"] <= settings.faint_limit_mag)
-    return take(stars, is_seen & (stars["distance_kpc"] <= settings.max_distance_kpc))

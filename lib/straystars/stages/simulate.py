@@ -19,7 +19,7 @@ from straystars.engines.spark import spark_scope
 from straystars.errors import InputError
 from straystars.mocks.blocks import block_count, mock_block
 from straystars.mocks.borrow import LENT_COLUMNS, check_recipe
-from straystars.mocks.gums import gums_columns, observed_gums
+from straystars.mocks.gums import Injection, gums_columns, injected_table, observed_gums, plan_injections
 from straystars.mocks.inject import with_twins
 from straystars.mocks.sampling import injected_per_star
 from straystars.sources import source_hash
@@ -28,6 +28,7 @@ from straystars.store.output import Draft, Output
 
 CATALOGUE = "catalogue"
 
+_GUMS = "GUMS"
 _BLOCK_BYTES = 64 << 20  # tells the scheduler to give each task several blocks
 
 
@@ -45,9 +46,14 @@ def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
     plan = _plan(inputs, config)
 
     def build(draft: Draft) -> dict[str, Any]:
-        task = partial(write_tables, plan.tables, config, draft.folder / CATALOGUE)
+        folder = draft.folder / CATALOGUE
         with spark_scope(config) as spark:
-            populations = sum(spark.map(task, list(enumerate(plan.items)), "simulate", plan.sizes_bytes), Counter())
+            task, work = partial(write_tables, plan.tables, config, folder), list(enumerate(plan.items))
+            populations = sum(spark.map(task, work, "simulate", plan.sizes_bytes), Counter())
+            if plan.background == _GUMS:  # only now is it known how many stars to add
+                blocks = plan_injections(populations.total(), config)
+                task, work = partial(write_tables, _injected_tables, config, folder), list(enumerate(blocks, len(work)))
+                populations = sum(spark.map(task, work, "inject"), populations)
         return {
             "background": plan.background,
             "rows": populations.total(),
@@ -82,9 +88,12 @@ def built_in_tables(config: Config, block: int) -> Iterator[pa.Table]:
     yield mock_block(config, block)
 
 
-def _gums_tables(config: Config, item: tuple[int, InputFile, dict[str, str]]) -> Iterator[pa.Table]:
-    number, file, columns = item
-    return observed_gums(file, columns, f"{number} {file.size_bytes}", config)
+def _gums_tables(config: Config, item: tuple[InputFile, dict[str, str]]) -> Iterator[pa.Table]:
+    return observed_gums(*item, config)
+
+
+def _injected_tables(config: Config, block: Injection) -> Iterator[pa.Table]:
+    yield injected_table(block, config)
 
 
 def _real_tables(config: Config, split: Split) -> Iterator[pa.Table]:
@@ -104,8 +113,8 @@ def _plan(inputs: list[str], config: Config) -> _Plan:
         return _Plan("real stars", _real_tables, splits, [split.size_bytes for split in splits], fingerprints(splits))
     if not all(layouts):
         raise InputError(f"{files[layouts.index(None)].location} is not a GUMS file, and the other input is.")
-    items = [(number, *pair) for number, pair in enumerate(zip(files, layouts, strict=True))]
-    return _Plan("GUMS", _gums_tables, items, [file.size_bytes for file in files], [file.fingerprint for file in files])
+    items = list(zip(files, layouts, strict=True))
+    return _Plan(_GUMS, _gums_tables, items, [file.size_bytes for file in files], [file.fingerprint for file in files])
 
 
 def _gums_layout(file: InputFile, config: Config) -> dict[str, str] | None:
