@@ -7,7 +7,7 @@ the random numbers; our draws count as one each, although they are spread more e
 from straystars.config import Config
 from straystars.infer.chain import run_chain
 from straystars.infer.draws import deviates
-from straystars.infer.posterior import Exact, Model
+from straystars.infer.posterior import DistanceModel, Exact
 from straystars.infer.priors import log_priors
 from tests.benchmarks.peers import print_ratio, seconds
 from tests.infer.stars import star_of
@@ -18,7 +18,7 @@ def main():
     count = settings.walkers * settings.steps
 
     def model():
-        return Model(star, log_priors(star, settings)[settings.prior])
+        return DistanceModel(star, log_priors(star, settings)[settings.prior])
 
     def exact():
         numbers = deviates(star, 0, count)

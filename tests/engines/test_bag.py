@@ -1,5 +1,8 @@
 import os
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +52,21 @@ def test_a_scheduler_that_is_down_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with bag_scope(configured({"dask.scheduler": address})) as bags, pytest.raises(TransientError, match=address):
             bags.map(len, ["a"], "lengths")
+
+
+def test_processes_give_the_same_numbers_to_a_script_with_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import psutil\n"
+        "from straystars.infer import candidates\n"
+        "from tests.engines.test_bag import *\n"
+        "candidates._STARS_WORTH_PROCESSES = candidates._STARS_A_PROCESS_TASK = 2\n"
+        "stars, config = table_of(ejected(1500, 8), {}, {'pmra': None}), configured(QUICK)\n"
+        "with bag_scope(config) as bags:\n"
+        "    print(characterise_stars(stars, config, bags.map) == characterise_stars(stars, config))\n"
+        "    workers = psutil.Process().children()\n"
+        "print(any(worker.is_running() and 'Loky' in str(worker.cmdline()) for worker in workers))\n"
+    )
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    ended = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert (ended.stdout.split(), ended.stderr) == (["True", "False"], "")

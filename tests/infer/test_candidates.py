@@ -263,3 +263,9 @@ def test_one_stars_plots_show_the_draws_behind_its_row():
     assert regions.credibility() == star["cross_centre_credibility"]
     assert np.linalg.norm(posterior.paths(8).position_kpc[:, -1], axis=1).max() < 1
     assert posterior_of(found.candidates, 1, config) is None
+
+
+def test_the_columns_come_in_one_order_whichever_way_the_stars_were_read():
+    stars, config = table_of({"note": "mine"}), configured(QUICK)
+    one, other = (characterise_stars(rows, config) for rows in (stars, stars.select(stars.schema.names[::-1])))
+    assert one.candidates.schema.names == other.candidates.schema.names

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from straystars.config import Config
 from straystars.infer.chain import run_chain
 from straystars.infer.draws import BLOCK, deviates, draw
-from straystars.infer.posterior import Exact, Model
+from straystars.infer.posterior import DistanceModel, Exact
 from straystars.infer.priors import LOG_DISTANCES, log_priors
 from straystars.infer.star import stars_of
 from tests.infer.stars import FRAME, PLAIN, QUICK, results, star_of, table_of
@@ -16,13 +16,13 @@ SETTINGS = Config().distance
 
 
 def exact(star, prior="milky_way", settings=SETTINGS):
-    return Exact.of(Model(star, log_priors(star, settings)[prior]))
+    return Exact.of(DistanceModel(star, log_priors(star, settings)[prior]))
 
 
 @pytest.mark.parametrize("outside", [{}, {"spec_distance_pc": 3000.0, "spec_distance_pc_error": 900.0}])
 def test_the_two_samplers_agree(outside):
     star = star_of(**outside)
-    model = Model(star) if outside else exact(star).model
+    model = DistanceModel(star) if outside else exact(star).model
     chain = run_chain(model, SETTINGS, seed=0)
     assert chain.has_converged
     points = np.vstack([np.log(chain.distance_kpc), chain.proper_motion])
@@ -62,7 +62,7 @@ def coverage(true_prior, assumed_prior, count=1000):
     rows = table_of(*(dict(zip(("parallax", "pmra", "pmdec"), row, strict=True)) for row in observed))
     prior, inside = log_priors(template, SETTINGS)[assumed_prior], []
     for star, truth in zip(stars_of(rows, Config()), np.column_stack([distance, true[:, 1]]), strict=True):
-        draws = draw(star, Exact.of(Model(star, prior)), deviates(star, 0, BLOCK))
+        draws = draw(star, Exact.of(DistanceModel(star, prior)), deviates(star, 0, BLOCK))
         inside.append(np.abs((np.array([draws.distance_kpc, draws.pmra]) < truth[:, None]).mean(axis=1) - 0.5) < 0.34)
     return np.mean(inside, axis=0)
 

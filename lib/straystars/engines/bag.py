@@ -1,12 +1,12 @@
 """Map a function over items as a Dask bag: on this machine's cores, or on the scheduler at `dask.scheduler`."""
 
 import logging
-import os
+import signal
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 15
 _POLL_SECONDS = 0.1
+_IDLE_SECONDS = 120  # after which a worker process ends, so that none outlives a job that was killed
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Bags:
@@ -34,6 +36,7 @@ class Bags:
         self._address = config.dask.scheduler
         self._wait_seconds = config.dask.wait_seconds
         self._stack = stack
+        self._processes: Executor | None = None
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str, processes: bool = False
@@ -51,11 +54,36 @@ class Bags:
         graph: dict[Any, Any] = {(name, index): (partial(_run, task, item),) for index, item in enumerate(items)}
         bag = dask.bag.Bag(graph, name, len(items))
         with tqdm(desc=label, total=len(items), unit="task", leave=False, disable=not sys.stderr.isatty()) as bar:
-            return self._on_scheduler(bag, bar) if self._address else _on_this_machine(bag, bar, processes)
+            return self._on_scheduler(bag, bar) if self._address else self._on_this_machine(bag, bar, processes)
 
     def compute(self, collection: Any) -> Any:
         """The value of any other Dask collection, computed in the same place."""
         return self._gathered([collection])[0] if self._address else collection.compute(scheduler="threads")
+
+    def _on_this_machine(self, bag: Any, bar: tqdm, processes: bool) -> list[Any]:
+        from dask.callbacks import Callback
+        from dask.system import CPU_COUNT
+        from threadpoolctl import threadpool_limits
+
+        workers = min(CPU_COUNT, bag.npartitions)
+        if processes:
+            options = {"scheduler": "processes", "pool": self._process_pool(workers)}
+        else:
+            options = {"scheduler": "threads", "num_workers": workers}
+        with Callback(posttask=lambda *_: bar.update()), threadpool_limits(1):
+            return bag.compute(chunksize=1, optimize_graph=False, **options)
+
+    def _process_pool(self, workers: int) -> Executor:
+        """Started once. Unlike Python's own workers, loky's do not run the user's script again."""
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        if self._processes is None:
+            leave_ctrl_c_to_us = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+            self._processes = pool = ProcessPoolExecutor(
+                workers, timeout=_IDLE_SECONDS, initializer=leave_ctrl_c_to_us, env=_ONE_THREAD
+            )
+            self._stack.callback(pool.shutdown, kill_workers=True)
+        return self._processes
 
     @cached_property
     def _client(self) -> "Client":
@@ -116,21 +144,6 @@ def bag_scope(config: Config) -> Iterator[Bags]:
     """Dask bags for the length of the block."""
     with ExitStack() as stack:
         yield Bags(config, stack)
-
-
-def _on_this_machine(bag: Any, bar: tqdm, processes: bool) -> list[Any]:
-    from dask.callbacks import Callback
-    from dask.system import CPU_COUNT
-    from threadpoolctl import threadpool_limits
-
-    workers = min(CPU_COUNT, bag.npartitions)
-    options = {"scheduler": "processes", "initializer": _one_thread} if processes else {"scheduler": "threads"}
-    with Callback(posttask=lambda *_: bar.update()), threadpool_limits(1):
-        return bag.compute(num_workers=workers, chunksize=1, optimize_graph=False, **options)
-
-
-def _one_thread() -> None:
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 
 def _run(task: Callable[[Item], Result], item: Item) -> list[Result]:

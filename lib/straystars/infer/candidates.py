@@ -1,31 +1,31 @@
 """From a table of stars to the table of candidates."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, arrow_schema, with_columns
 from straystars.catalogue.crossmatch.merge import RV_CONFLICT, SPEC_DISTANCE_CONFLICT
-from straystars.catalogue.flags import add_flags, has_flag
+from straystars.catalogue.flags import Flag, add_flags, has_flag
+from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.galaxy.galpy_orbits import from_galpy_potential
-from straystars.galaxy.potentials import Gravity, named_potential
-from straystars.infer.batch import Case, Finding, characterise_cases
+from straystars.galaxy.potentials import Gravity, Potential, named_potential
+from straystars.infer.batch import Case, characterise_cases
 from straystars.infer.columns import DRAW_COLUMNS, TRACEBACK_COLUMNS, candidate_columns
 from straystars.infer.draws import Draws
 from straystars.infer.flags import CHARACTERISE_FLAGS
 from straystars.infer.mapping import Mapper, one_by_one
-from straystars.infer.star import stars_of
+from straystars.infer.star import measurements_of, stars_of
 from straystars.infer.summaries import Row
 
-Item = TypeVar("Item")
-
-_STARS_A_TASK = 4
+_STARS_A_THREAD_TASK, _STARS_A_PROCESS_TASK = 4, 16
+_STARS_WORTH_PROCESSES = 500  # a process takes a second to start, but a third of a star's work holds the GIL
 _ORBITS_A_TASK = 4096  # a star with more is spread over many tasks
 _ORBITS_IN_MEMORY = 1_000_000
 
@@ -36,6 +36,22 @@ class Characterised(NamedTuple):
     candidates: pa.Table
     traceback: pa.Table
     draws: pa.Table
+
+
+class _Batch(NamedTuple):
+    """What a task is given: some rows' measurements, and the disqualifying flags of each row."""
+
+    measurements: pa.Table
+    doubts: list[list[Flag]]
+
+
+class _Found(NamedTuple):
+    """What a task returns. Arrays, since a star's results take ten times the memory as Python objects."""
+
+    results: pa.StructArray
+    flags: list[list[Flag]]
+    traceback: pa.StructArray
+    draws: list[pa.Table]
 
 
 def characterise_stars(
@@ -49,20 +65,18 @@ def characterise_stars(
     raised = vet(stars, config)
     doubted = {flag: mask for flag, mask in raised.items() if flag.is_disqualifying}
     doubted |= {flag: has_flag(stars, flag) for flag in (RV_CONFLICT, SPEC_DISTANCE_CONFLICT)}
-    cases = [
-        Case(star, [flag for flag, mask in doubted.items() if mask[index]])
-        for index, star in enumerate(stars_of(stars, config))
-    ]
-    findings = _find(cases, chosen, config, mapper)
-    raised |= {flag: np.array([flag in found.flags for found in findings], bool) for flag in CHARACTERISE_FLAGS}
+    doubts = [[flag for flag, mask in doubted.items() if mask[row]] for row in range(len(stars))]
+    found = _find(measurements_of(stars), doubts, chosen, config, mapper)
+    flags = [of_star for batch in found for of_star in batch.flags]
+    raised |= {flag: np.array([flag in of_star for of_star in flags], bool) for flag in CHARACTERISE_FLAGS}
 
     columns = candidate_columns(chosen)
-    stale = {name for name in stars.schema.names if name.startswith("p_unbound_")} - {c.name for c in columns}
-    stale = stale if "verdict" in stars.schema.names else set()  # from an earlier run in other potentials
+    results = _table(columns, [batch.results for batch in found])
+    given = _in_usual_order(add_flags(_without_stale_results(stars, columns), raised))
     return Characterised(
-        _with_rows(add_flags(stars.drop_columns(sorted(stale)), raised), columns, [found.row for found in findings]),
-        _table(TRACEBACK_COLUMNS, [row for found in findings for row in found.by_potential]),
-        pa.concat_tables([_table(DRAW_COLUMNS, []), *(draws_table(found.draws) for found in findings if found.draws)]),
+        with_columns(given, columns, dict(zip(results.schema.names, results.columns, strict=True))),
+        _table(TRACEBACK_COLUMNS, [batch.traceback for batch in found]),
+        pa.concat_tables([_table(DRAW_COLUMNS, []), *(draws for batch in found for draws in batch.draws)]),
     )
 
 
@@ -90,25 +104,59 @@ def draws_table(draws: Draws) -> pa.Table:
     return pa.table(arrays, schema=arrow_schema(DRAW_COLUMNS))
 
 
-def _find(cases: list[Case], potentials: Mapping[str, Gravity], config: Config, mapper: Mapper) -> list[Finding]:
+def _find(
+    measurements: pa.Table, doubts: list[list[Flag]], potentials: Mapping[str, Gravity], config: Config, mapper: Mapper
+) -> list[_Found]:
     """A task is a few whole stars if each is light, and else blocks of orbits, so that one star fills every core."""
+
+    def batches(size: int) -> list[_Batch]:  # by `take`, since a slice is pickled with all of its table
+        rows = np.arange(len(doubts))
+        return [_Batch(measurements.take(rows[at : at + size]), doubts[at : at + size]) for at in rows[::size]]
+
     orbits = (config.traceback.orbits or 0) * len(potentials)
-    work = partial(characterise_cases, potentials=potentials, config=config)
+    work = partial(_characterise_batch, potentials, config)
     if orbits > _ORBITS_A_TASK:
-        waves = _chunks(cases, max(_ORBITS_IN_MEMORY // orbits, 1))
-        return [found for wave in waves for found in work(wave, mapper=mapper)]
-    by_emcee = config.distance.sampler == "emcee"
-    batches = list(_chunks(cases, 1 if by_emcee else _STARS_A_TASK))
-    return [found for batch in mapper(work, batches, "stars", by_emcee) for found in batch]
+        return [work(batch, mapper) for batch in batches(max(_ORBITS_IN_MEMORY // orbits, 1))]
+    if config.distance.sampler == "emcee":
+        return mapper(work, batches(1), "stars", processes=True)
+    can_be_pickled = all(isinstance(potential, Potential) for potential in potentials.values())
+    if len(doubts) >= _STARS_WORTH_PROCESSES and can_be_pickled:
+        return mapper(work, batches(_STARS_A_PROCESS_TASK), "stars", processes=True)
+    return mapper(work, batches(_STARS_A_THREAD_TASK), "stars")
 
 
-def _chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
+def _characterise_batch(
+    potentials: Mapping[str, Gravity], config: Config, batch: _Batch, mapper: Mapper = one_by_one
+) -> _Found:
+    cases = list(map(Case, stars_of(batch.measurements, config), batch.doubts))
+    findings = characterise_cases(cases, potentials, config, mapper)
+    return _Found(
+        _records(candidate_columns(potentials), [finding.row for finding in findings]),
+        [finding.flags for finding in findings],
+        _records(TRACEBACK_COLUMNS, [row for finding in findings for row in finding.by_potential]),
+        [draws_table(finding.draws) for finding in findings if finding.draws],
+    )
 
 
-def _with_rows(table: pa.Table, columns: Sequence[Column], rows: Sequence[Row]) -> pa.Table:
-    return with_columns(table, columns, {column.name: [row.get(column.name) for row in rows] for column in columns})
+def _without_stale_results(stars: pa.Table, columns: Iterable[Column]) -> pa.Table:
+    """Candidates that are characterised again lose the probabilities in potentials that are no longer chosen."""
+    if "verdict" not in stars.schema.names:
+        return stars
+    current = {column.name for column in columns}
+    return stars.select([name for name in stars.schema.names if name in current or not name.startswith("p_unbound_")])
 
 
-def _table(columns: Iterable[Column], rows: Sequence[Row]) -> pa.Table:
-    return pa.Table.from_pylist(list(rows), arrow_schema(columns))
+def _in_usual_order(stars: pa.Table) -> pa.Table:
+    """The columns that we know, as a reader orders them, and then the others as they came."""
+    known = [name for name in KNOWN_COLUMNS if name in stars.schema.names]
+    return stars.select([*known, *(name for name in stars.schema.names if name not in KNOWN_COLUMNS)])
+
+
+def _records(columns: Iterable[Column], rows: list[Row]) -> pa.StructArray:
+    """What a row lacks, or has as NaN, is missing."""
+    return pa.array(rows, pa.struct([(column.name, column.type) for column in columns]), from_pandas=True)
+
+
+def _table(columns: Sequence[Column], parts: list[pa.StructArray]) -> pa.Table:
+    records = pa.concat_arrays([_records(columns, []), *parts])
+    return pa.table(records.flatten(), schema=arrow_schema(columns))

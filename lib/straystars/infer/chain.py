@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from straystars.config.infer import Distance
-from straystars.infer.posterior import Exact, Model
+from straystars.infer.posterior import DistanceModel, Exact
 from straystars.infer.priors import LOG_DISTANCES
 from straystars.seeds import generator
 
@@ -28,7 +28,7 @@ class Chain:
         return self.distance_kpc[index], self.proper_motion[:, index]
 
 
-def run_chain(model: Model, settings: Distance, seed: int) -> Chain:
+def run_chain(model: DistanceModel, settings: Distance, seed: int) -> Chain:
     import emcee
 
     star, random = model.star, generator(seed, "emcee", model.star.source_id)

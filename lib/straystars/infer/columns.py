@@ -10,7 +10,7 @@ from straystars.catalogue.schema import RELEASE, SOURCE_ID
 _KMS = "km / s"
 
 
-def _with_error(name: str, description: str, unit: str = "") -> tuple[Column, Column]:
+def _with_error(name: str, description: str, unit: str) -> tuple[Column, Column]:
     return Column(name, description, unit), Column(f"{name}_error", f"Error of {name}.", unit)
 
 

@@ -23,7 +23,7 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
-class Model:
+class DistanceModel:
     """What is believed about the distance. Without a `log_prior`, the star's outside distance takes its place."""
 
     star: Star
@@ -44,12 +44,12 @@ class Model:
 class Exact:
     """A model's distance posterior, tabulated where it is not negligible."""
 
-    model: Model
+    model: DistanceModel
     distance_kpc: np.ndarray
     cumulative: np.ndarray
 
     @classmethod
-    def of(cls, model: Model) -> "Exact":
+    def of(cls, model: DistanceModel) -> "Exact":
         grid, log_density = zoom_in(model.log_density, _NEGLIGIBLE)
         density = np.exp(log_density - log_density.max())
         cumulative = np.concatenate([[0.0], np.cumsum(density[1:] + density[:-1])])

@@ -9,6 +9,7 @@ import numpy as np
 from straystars.config.infer import Distance, PriorName
 from straystars.galaxy.dust import band_extinction, extinction_a0
 from straystars.galaxy.frames import galactic_coordinates
+from straystars.galaxy.photometry import distance_modulus
 from straystars.infer.star import FARTHEST_KPC, NEAREST_KPC, Star
 
 LOG_DISTANCES = np.linspace(np.log(NEAREST_KPC), np.log(FARTHEST_KPC), 513)
@@ -45,5 +46,5 @@ def _log_observable(star: Star, settings: Distance) -> np.ndarray:
     if limit_mag is None:
         limit_mag = _TGAS_LIMIT_MAG if star.release == "dr1" else _GAIA_LIMIT_MAG
     a0_mag = extinction_a0(*galactic_coordinates(star.ra, star.dec), _DISTANCES_KPC)
-    faintest = limit_mag - 5 * np.log10(100 * _DISTANCES_KPC) - band_extinction("g", a0_mag, _TYPICAL_BP_RP)
+    faintest = limit_mag - distance_modulus(_DISTANCES_KPC) - band_extinction("g", a0_mag, _TYPICAL_BP_RP)
     return np.interp(faintest, _ABSOLUTE_MAG, _LOG_BRIGHTER)

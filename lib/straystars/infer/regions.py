@@ -57,12 +57,11 @@ def find_regions(points_kpc: np.ndarray) -> Regions | None:
         return None
     middle, axes = _robust_shape(points)
     cells, weights = _neighbours(points, middle, axes)
-    smooth = _smoothing(len(points).bit_length())
+    smooth, between_corners = _smoothing(len(points).bit_length())
     counts = np.bincount(cells.ravel(), weights.ravel(), _CELLS**2).reshape(_CELLS, _CELLS)
     per_area = 1 / (_STRETCH * len(points) * _CELL**2 * abs(np.linalg.det(axes)))
     density = smooth @ counts @ smooth * per_area
-    corners = np.kron(*[smooth[:2, :2]] * 2)
-    own = (corners @ weights) * per_area.ravel()[cells]
+    own = (between_corners @ weights) * per_area.ravel()[cells]
     return Regions(middle, axes, density, np.sort(((density.ravel()[cells] - own) * weights).sum(axis=0)))
 
 
@@ -87,7 +86,11 @@ def _neighbours(points: np.ndarray, middle: np.ndarray, axes: np.ndarray) -> tup
 
 
 @cache
-def _smoothing(log2_points: int) -> np.ndarray:
-    """Gaussian smoothing along one axis, by Scott's rule for the warped cloud's spread of 0.7."""
+def _smoothing(log2_points: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian smoothing along one axis, and among the four corners of a cell.
+
+    Its width is Scott's rule for the warped cloud's spread of 0.7.
+    """
     width = 0.7 * 2 ** (-log2_points / 6)
-    return np.exp(-((np.subtract.outer(_AXIS, _AXIS) / width) ** 2) / 2) * _CELL / (width * np.sqrt(2 * np.pi))
+    along = np.exp(-((np.subtract.outer(_AXIS, _AXIS) / width) ** 2) / 2) * _CELL / (width * np.sqrt(2 * np.pi))
+    return along, np.kron(along[:2, :2], along[:2, :2])

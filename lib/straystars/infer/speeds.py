@@ -20,10 +20,10 @@ from straystars.infer.flags import (
     DISTANCE_UNMEASURED,
     SPEED_LOWER_BOUND,
 )
-from straystars.infer.posterior import Exact, Model, Sampler
+from straystars.infer.posterior import DistanceModel, Exact, Sampler
 from straystars.infer.priors import log_priors
 from straystars.infer.star import Star
-from straystars.infer.summaries import Row, interval, is_undecided, monte_carlo_error, share
+from straystars.infer.summaries import Row, interval, is_undecided, median, monte_carlo_error, share
 
 TOOMRE_THIN_KMS, TOOMRE_THICK_KMS = 70.0, 180.0  # Venn+2004
 
@@ -38,11 +38,11 @@ class Speeds(NamedTuple):
     sampler: Sampler
 
 
-def adopted_model(star: Star, priors: Mapping[PriorName, np.ndarray], config: Config) -> Model:
+def adopted_model(star: Star, priors: Mapping[PriorName, np.ndarray], config: Config) -> DistanceModel:
     if star.outside_kpc is None:
-        return Model(star, priors[config.distance.prior])
+        return DistanceModel(star, priors[config.distance.prior])
     # The product of two measurements in conflict would be a distance that neither of them supports.
-    return Model(star, uses_parallax=config.distance.combine and not distances_conflict(star, config.verdict))
+    return DistanceModel(star, uses_parallax=config.distance.combine and not distances_conflict(star, config.verdict))
 
 
 def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config) -> Speeds:
@@ -57,7 +57,7 @@ def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config
         **interval("v_gc_kms", draws.speed_kms),
         **_velocity(draws, config),
         **_unbound_in_potentials(draws, potentials),
-        **_other_distances(star, priors, numbers, config),
+        **_other_distances(draws, priors, numbers, config),
         "distance_measured": _is_measured(star, rules),
     }
     row |= _probabilities(draws, numbers, rules)
@@ -135,27 +135,25 @@ def _unbound_in_potentials(draws: Draws, potentials: Mapping[str, Gravity]) -> R
     return row
 
 
-def _other_distances(star: Star, priors: Mapping[PriorName, np.ndarray], numbers: Deviates, config: Config) -> Row:
+def _other_distances(adopted: Draws, priors: Mapping[PriorName, np.ndarray], numbers: Deviates, config: Config) -> Row:
     """What the parallax alone gives under each prior, and what the outside distance alone gives."""
-    row: Row = {}
+    star, chosen = adopted.star, config.distance.prior
+    by_prior = {chosen: adopted} if star.outside_kpc is None and config.distance.sampler == "exact" else {}
     if star.has_parallax or star.outside_kpc is None:
-        for name, prior in priors.items():
-            draws = draw(star, Exact.of(Model(star, prior)), numbers)
-            row[f"v_gc_{name}_prior_kms"] = interval("speed", draws.speed_kms)["speed"]
-            if name == config.distance.prior and star.outside_kpc is not None:
-                row |= _beside("parallax", draws, numbers)
+        for name in priors.keys() - by_prior.keys():
+            by_prior[name] = draw(star, Exact.of(DistanceModel(star, priors[name])), numbers)
+    row: Row = {f"v_gc_{name}_prior_kms": median(draws.speed_kms) for name, draws in by_prior.items()}
     if star.outside_kpc is None:
         return row | {"v_gc_prior_spread_kms": max(row.values()) - min(row.values())}
-    row |= _beside("spec", draw(star, Exact.of(Model(star, uses_parallax=False)), numbers), numbers)
+    if star.has_parallax:
+        row |= interval("parallax_distance_kpc", by_prior[chosen].distance_kpc)
+        row |= _beside("parallax", by_prior[chosen], numbers)
+    row |= _beside("spec", draw(star, Exact.of(DistanceModel(star, uses_parallax=False)), numbers), numbers)
     return row | compare_distances(star, row) | {"v_gc_prior_spread_kms": 0.0}
 
 
 def _beside(source: str, draws: Draws, numbers: Deviates) -> Row:
-    return {
-        **(interval("parallax_distance_kpc", draws.distance_kpc) if source == "parallax" else {}),
-        **interval(f"{source}_v_gc_kms", draws.speed_kms),
-        f"{source}_p_unbound": _p_unbound(draws, numbers),
-    }
+    return interval(f"{source}_v_gc_kms", draws.speed_kms) | {f"{source}_p_unbound": _p_unbound(draws, numbers)}
 
 
 def _least_p_unbound(star: Star, numbers: Deviates) -> float:

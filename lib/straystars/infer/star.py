@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import floats
+from straystars.catalogue.schema import CORRELATIONS
 from straystars.catalogue.vetting import usable
 from straystars.config import Config
 from straystars.errors import InputError
@@ -18,8 +19,8 @@ NEAREST_KPC, FARTHEST_KPC = 1e-4, 1e3
 
 _NO_PARALLAX_ERROR_MAS = 1e9  # a likelihood so wide that it says nothing, which saves a branch in every formula
 _MEASURED = ("parallax", "pmra", "pmdec", "radial_velocity", "spec_radial_velocity", "spec_distance_pc")
-_CORRELATIONS = ("parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr")
-_NUMBERS = ("ra", "dec", *_MEASURED, *(f"{name}_error" for name in _MEASURED), *_CORRELATIONS)
+_NUMBERS = ("ra", "dec", *_MEASURED, *(f"{name}_error" for name in _MEASURED), *CORRELATIONS)
+_AGES = ("age_gyr", "age_gyr_error")
 
 
 class Measurement(NamedTuple):
@@ -91,6 +92,12 @@ class Star:
         return self.astrometry[1:, None] + np.linalg.cholesky(self.covariance[1:, 1:]) @ normal
 
 
+def measurements_of(rows: pa.Table) -> pa.Table:
+    """Only the columns that `stars_of` reads."""
+    _ages_gyr(rows)  # a fault in them is reported before any work
+    return rows.select([name for name in ("source_id", "release", *_NUMBERS, *_AGES) if name in rows.schema.names])
+
+
 def stars_of(rows: pa.Table, config: Config) -> list[Star | None]:
     """Corrected rows as stars, with None for each row that is unusable."""
     frame, is_usable = Frame.from_sun(config.sun), usable(rows)
@@ -104,11 +111,15 @@ def stars_of(rows: pa.Table, config: Config) -> list[Star | None]:
 
 def _traceback_myr(rows: pa.Table, config: Config) -> np.ndarray:
     """The star's age and twice its error, if that is less than the time asked for."""
+    age, error = _ages_gyr(rows)
+    return np.fmin(np.where(age > 0, 1e3 * (age + 2 * np.fmax(error, 0)), np.nan), config.traceback.time_myr)
+
+
+def _ages_gyr(rows: pa.Table) -> list[np.ndarray]:
     try:
-        age, error = floats(rows, "age_gyr"), floats(rows, "age_gyr_error")
+        return [floats(rows, name) for name in _AGES]
     except pa.ArrowInvalid:
         raise InputError("The columns age_gyr and age_gyr_error must hold numbers, or be empty.") from None
-    return np.fmin(np.where(age > 0, 1e3 * (age + 2 * np.fmax(error, 0)), np.nan), config.traceback.time_myr)
 
 
 def _star(source_id: int, release: str, row: dict[str, float], frame: Frame) -> Star | None:
@@ -118,7 +129,7 @@ def _star(source_id: int, release: str, row: dict[str, float], frame: Frame) -> 
         row[f"{velocity_name}_error"] = 1e-9
     if (outside and not NEAREST_KPC < outside.value < FARTHEST_KPC) or abs(row[velocity_name]) > LIGHT_SPEED_KMS:
         return None
-    first, second, third = np.nan_to_num([row[name] for name in _CORRELATIONS])
+    first, second, third = np.nan_to_num([row[name] for name in CORRELATIONS])
     if parallax is None:
         parallax, first, second = Measurement(0.0, _NO_PARALLAX_ERROR_MAS), 0.0, 0.0
     errors = np.array([parallax.error, row["pmra_error"], row["pmdec_error"]])

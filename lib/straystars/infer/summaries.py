@@ -7,19 +7,28 @@ import numpy as np
 
 Row = dict[str, Any]
 
-_QUANTILES = np.array([0.5, 0.16, 0.84])
+_QUANTILES = {"": 0.5, "_lo": 0.16, "_hi": 0.84}
 _DECISIVE_SIGMA = 3
 
 
 def interval(name: str, values: np.ndarray) -> Row:
     """The median, `_lo` and `_hi` of the draws that have a value; nothing if fewer than half do."""
     ordered = np.sort(values)
-    count = int(np.searchsorted(ordered, np.inf))
+    count = int(ordered.searchsorted(np.inf))
     if count == 0 or 2 * count < len(values):
         return {}
-    below, weight = np.divmod(_QUANTILES * (count - 1), 1)
-    low, high = ordered[below.astype(int)], ordered[np.minimum(below.astype(int) + 1, count - 1)]
-    return dict(zip((name, f"{name}_lo", f"{name}_hi"), (low + weight * (high - low)).tolist(), strict=True))
+    return {name + suffix: _quantile(ordered[:count], quantile) for suffix, quantile in _QUANTILES.items()}
+
+
+def median(values: np.ndarray) -> float:
+    return interval("median", values)["median"]
+
+
+def _quantile(ordered: np.ndarray, quantile: float) -> float:
+    """As `np.quantile`, whose own overhead is ten times the sort of a star's orbits."""
+    below, weight = divmod(quantile * (len(ordered) - 1), 1)
+    low, high = ordered.item(int(below)), ordered.item(min(int(below) + 1, len(ordered) - 1))
+    return low + weight * (high - low)
 
 
 def share(condition: np.ndarray) -> float:

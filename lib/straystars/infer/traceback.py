@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from straystars.config import Config
-from straystars.galaxy.events import CLOUD_WINDOW_MYR, blank_passages
+from straystars.galaxy.events import CLOUD_WINDOW_MYR, PASSAGES, blank_passages
 from straystars.galaxy.galpy_orbits import GalpyPotential
 from straystars.galaxy.orbits import follow
 from straystars.galaxy.potentials import Gravity, Potential
@@ -80,7 +80,8 @@ def run_traces(traces: Sequence[Trace], potentials: Mapping[str, Gravity], confi
         ]
         results = iter([part for parts in mapper(partial(_run_task, config), tasks, "orbits") for part in parts])
         for trace in (trace for group in groups for trace in group):
-            trace.passages = np.concatenate([trace.passages, *(next(results) for _ in trace.missing_pieces())])
+            parts = [trace.passages, *(next(results) for _ in trace.missing_pieces())]
+            trace.passages = np.concatenate(parts, dtype=PASSAGES)
             if config.traceback.orbits is None and trace.is_undecided(config):
                 trace.wanted = min(_GROWTH * trace.wanted, config.traceback.most_orbits)
 

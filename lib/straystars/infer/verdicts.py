@@ -33,25 +33,28 @@ def is_unbound(row: Row, rules: Verdict) -> bool:
     return row["p_unbound"] >= rules.p_unbound and row.get("p_unbound_any_distance", 1.0) >= rules.p_unbound
 
 
+def is_radial(row: Row, rules: Verdict) -> bool:
+    """Whether straight flight out of the centre fits; not so for a star that has no ejection solution."""
+    return row["ejection_chi2"] is not None and row["ejection_chi2"] < rules.radial_chi2
+
+
 def hangs_on_pericentre(row: Row, rules: Verdict) -> bool:
     """Whether orbits can change the verdict."""
-    return (
-        row["distance_measured"] and _is_radial(row, rules) and (is_unbound(row, rules) or _is_fast_bound(row, rules))
-    )
+    return row["distance_measured"] and is_radial(row, rules) and (is_unbound(row, rules) or _is_fast_bound(row, rules))
 
 
 def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
     """The first rule that matches wins. `doubts` are the star's disqualifying flags, the gravest first."""
     if doubts:
         return Judgement("uncertain", doubts[0].reason, _cure(doubts[0], row, rules))
-    is_radial, is_measured = _is_radial(row, rules), row["distance_measured"]
+    moves_out, is_measured = is_radial(row, rules), row["distance_measured"]
     is_pinned = is_measured and row["p_pinned_least"] >= rules.p_pinned
     speed, chi2 = f"{row['v_gc_kms']:.0f} km/s", f"chi2 = {row['ejection_chi2']:.1f}"
     traced = f"{row['p_pinned_least']:.0%} of its orbits come within {rules.pinned_kpc:g} kpc of it"
     pinned = f"{traced}, even in the least favourable potential"
     if is_unbound(row, rules):
         unbound = f"It is unbound at {speed}" if is_measured else "It is unbound at any distance"
-        if not is_radial:
+        if not moves_out:
             reason = f"{unbound}, but does not move straight out of the centre ({chi2})."
             return Judgement("unbound_other", reason, "A second radial velocity, and abundances for its birthplace.")
         radial = f"{unbound} and moves straight out of the centre ({chi2})"
@@ -71,16 +74,12 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
         )
         return Judgement("uncertain", f"At {speed} it may or may not be {unclear}.", _sharper_speed(row))
     bound = f"It is bound at {speed}"
-    if not is_radial:
+    if not moves_out:
         return Judgement("fast_bound", f"{bound}, and does not move straight out of the centre ({chi2}).", _NOTHING)
     radial = f"{bound} and moves straight out of the centre ({chi2})"
     if is_pinned:
         return Judgement("bound_hvs", f"{radial}; {pinned}.", _ABUNDANCES)
     return Judgement("uncertain", f"{radial}, but as few as {traced}.", _pinning_measurement(row))
-
-
-def _is_radial(row: Row, rules: Verdict) -> bool:
-    return row["ejection_chi2"] < rules.radial_chi2
 
 
 def _is_fast_bound(row: Row, rules: Verdict) -> bool:
@@ -102,7 +101,7 @@ def _sharper_speed(row: Row) -> str:
 
 def _cure(doubt: Flag, row: Row, rules: Verdict) -> str:
     if doubt == SPEED_LOWER_BOUND:
-        if not _is_radial(row, rules):
+        if not is_radial(row, rules):
             return "A radial velocity, though none would make it move straight out of the centre."
         predicted = f"{row['ejection_radial_velocity_kms']:.0f} +- {row['ejection_radial_velocity_kms_error']:.0f} km/s"
         return f"A radial velocity: an origin at the centre predicts {predicted}."
