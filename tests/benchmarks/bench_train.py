@@ -1,148 +1,134 @@
-"""Fitting a halo model beside stock `SparkXGBClassifier` at equal log loss, and a worker's memory for each row.
+"""`train` at its default settings, beside stock `SparkXGBClassifier` at equal log loss.
 
-Both sides have the same training stars, features, hyperparameters and workers, in warm sessions. Ours starts from
-the catalogue, thins it, and also calibrates and tests the model. The peer reads ready-made features of the training
-stars alone, and is given just the trees that it needs to match our log loss on the test stars.
+The catalogue is a mock of DR3 with no radial velocities, so it teaches the three 5D models. Both sides have the same
+training stars, features, weights and cores, in warm sessions. Ours is the whole job: it starts from the catalogue, and
+also finds when to stop, calibrates and tests. The peer only fits, from ready-made features of the training stars. For
+each model it is handed the learning rate and the fewest trees that come within 1% of our loss on the test stars.
+The limit is XGBoost alone, fitting the examples that our thinning keeps, on every core.
 
     python -m tests.benchmarks.bench_train [ROWS]
 """
 
-import multiprocessing
+import os
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xgboost
+from sklearn.metrics import log_loss
 
-from straystars.catalogue.read import read_split
 from straystars.catalogue.splits import plan_splits
-from straystars.classify.features import Stars
-from straystars.classify.fit import TEST, TRAINING, sample_of
-from straystars.classify.forest import Forest
-from straystars.classify.halo.features import COLUMNS
-from straystars.classify.halo.lessons import paper_recipes
-from straystars.classify.lessons import Lesson, halo_label
-from straystars.classify.metrics import Outcomes
+from straystars.classify.fit import TEST, TRAINING, fit_booster, sample_of
+from straystars.classify.models import read_models
 from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.engines.spark import spark_scope
 from straystars.mocks.blocks import block_count, mock_block
-from straystars.stages import boosted_fit
-from straystars.storage import locate
-from tests.benchmarks.peers import print_ratio, seconds
+from straystars.stages.train.catalogue import Catalogue
+from straystars.stages.train.default import default_course
+from straystars.stages.train.examples import draw_examples, plan_thinnings
+from tests.benchmarks.peers import Limit, print_ratio, seconds
 from tests.benchmarks.stock_spark import in_stock_spark
+from tests.validation.jobs import run_job
 
-RECIPE = paper_recipes(Config().halo)[0]
-PARAMETERS = {"max_depth": 6, "learning_rate": 0.15, "max_delta_step": 3, "reg_lambda": 10}
-TREES, KEPT_ROWS = 120, 300_000
-
-
-def write_stars(folder, config, blocks):
-    """Write blocks of the catalogue, and the peer's features of their training stars. Return the test stars."""
-    tests = []
-    for block in blocks:
-        table = mock_block(config, block)
-        table = table.select([name for name in table.schema.names if name in COLUMNS or not name.startswith("true_")])
-        pq.write_table(table, folder / "catalogue" / f"{block}.parquet")
-        stars = Stars(table.combine_chunks().to_batches()[0])
-        chosen = np.flatnonzero(stars.having(RECIPE.needs))
-        features, label = RECIPE.matrix(stars, chosen, config.sun), halo_label(stars.rows)[chosen]
-        sample = sample_of(table["source_id"].to_numpy()[chosen], config)
-        vectors = pa.FixedSizeListArray.from_arrays(features[sample == TRAINING].ravel(), features.shape[1])
-        training = pa.table({"features": vectors, "label": label[sample == TRAINING]})
-        pq.write_table(training, folder / "features" / f"{block}.parquet")
-        tests.append((features[sample == TEST], label[sample == TEST] == 1))
-    return tests
+CONFIG = Config()
+PEER_PARAMETERS = {"max_depth": CONFIG.train.depth, "max_delta_step": 3, "reg_lambda": 10}
+PEER_RATES = (4 * CONFIG.train.learning_rate, 2 * CONFIG.train.learning_rate, CONFIG.train.learning_rate)
+TOLERANCE = 1.01
 
 
-def course_of(config, trees):
-    read = partial(read_split, config=config, columns=[*COLUMNS, "population"])
-    return boosted_fit.Course([Lesson(RECIPE, halo_label, trees, PARAMETERS)], read, config)
+def write_block(folder, config, block):
+    pq.write_table(mock_block(config, block).drop_columns("true_radial_velocity"), folder / f"{block}.parquet")
 
 
-def ours(spark, catalogue, scratch, config, trees):
-    splits = plan_splits([str(catalogue)], config)
-    trained = boosted_fit.fit_course(spark, splits, course_of(config, trees), locate(scratch, config.storage))
-    return trained.models[0].booster_json
+def write_features(folder, training):
+    vectors = pa.FixedSizeListArray.from_arrays(training.features.ravel(), training.features.shape[1])
+    table = pa.table({"features": vectors, "label": training.label.astype(int), "weight": training.weight})
+    pq.write_to_dataset(table, folder, max_rows_per_file=100_000, row_group_size=100_000)
 
 
-def stock(session, features, trees):
-    from xgboost.collective import Config as Collective
+def loss_of(booster, test):
+    return log_loss(test.label, booster.inplace_predict(test.features).astype(float), sample_weight=test.weight)
+
+
+class StopAt(xgboost.callback.TrainingCallback):
+    def __init__(self, loss):
+        self.loss = loss
+
+    def after_iteration(self, model, epoch, evals_log):
+        return evals_log["test"]["logloss"][-1] <= self.loss
+
+
+def shortest_fit(training, test, loss):
+    """The highest of PEER_RATES that reaches the loss, and its trees. If none does, the best of the lowest."""
+    data = xgboost.QuantileDMatrix(training.features, training.label, weight=training.weight)
+    watched = [(xgboost.DMatrix(test.features, test.label, weight=test.weight), "test")]
+    for rate in PEER_RATES:
+        log, parameters = {}, {"objective": "binary:logistic", "learning_rate": rate, **PEER_PARAMETERS}
+        stops = [StopAt(loss), xgboost.callback.EarlyStopping(rounds=10)]
+        xgboost.train(parameters, data, 1000, evals=watched, evals_result=log, callbacks=stops, verbose_eval=False)
+        if min(losses := log["test"]["logloss"]) <= loss:
+            break
+    return {"learning_rate": rate, "n_estimators": int(np.argmin(losses)) + 1}
+
+
+def stock(session, plans):
+    """The seconds that the fits take, and their boosters. A fit of one file first warms the session."""
     from xgboost.spark import SparkXGBClassifier
 
-    local = Collective(tracker_host_ip="127.0.0.1")
-    workers = session.sparkContext.defaultParallelism
-    classifier = SparkXGBClassifier(
-        num_workers=workers, n_estimators=trees, coll_cfg=local, verbose=False, **PARAMETERS
-    )
-    return bytes(classifier.fit(session.read.parquet(str(features))).get_booster().save_raw("json"))
+    def fit(features, plan):
+        local = xgboost.collective.Config(tracker_host_ip="127.0.0.1")
+        options = {"num_workers": session.sparkContext.defaultParallelism, "weight_col": "weight", "coll_cfg": local}
+        classifier = SparkXGBClassifier(verbose=False, **options, **PEER_PARAMETERS, **plan)
+        return classifier.fit(session.read.parquet(str(features))).get_booster()
+
+    fit(next(next(iter(plans)).iterdir()), {"n_estimators": 2})
+    boosters = []
+    return seconds(lambda: boosters.extend(fit(*pair) for pair in plans.items())), boosters
 
 
-def stock_to_match(session, features, test, loss):
-    """The seconds, loss and trees of the shortest fit that is as good as ours. The first fit warms the session."""
-    losses = log_losses(stock(session, features, TREES), *test)
-    trees = int(np.argmax(losses <= max(loss, losses.min()))) + 1
-    return seconds(lambda: stock(session, features, trees)), losses[trees - 1], trees
+def fitting_seconds(course, drawn, models):
+    """For XGBoost alone, if the fits could share the cores perfectly."""
+    fits = [
+        partial(fit_booster, examples[sample_of(ids, CONFIG) == TRAINING], None, len(model.forest), lesson.parameters)
+        for lesson, (ids, examples), model in zip(course.lessons, drawn, models, strict=True)
+    ]
+    return sum(map(seconds, fits)) / os.cpu_count()
 
 
-def log_losses(booster, features, label):
-    """The test loss after each tree."""
-    forest, rows = Forest.from_xgboost(booster, range(features.shape[1])), np.arange(len(label))
-    margins, losses = forest.base_margin, []
-    for tree in range(len(forest)):
-        margins = margins + forest.sum_trees(features, rows, tree, tree + 1)
-        losses.append(Outcomes(1 / (1 + np.exp(-margins)), label, np.ones(len(label))).log_loss())
-    return np.array(losses)
-
-
-def worker_peak_bytes(course, folders):
-    """The largest resident memory of a new process that does one worker's fit."""
-    worker = multiprocessing.get_context("spawn").Process(target=boosted_fit._fit, args=(course, folders, 0))
-    worker.start()
-    watched, peak = psutil.Process(worker.pid), 0
-    while worker.is_alive():
-        peak = max(peak, watched.memory_info().rss)
-        time.sleep(0.005)
-    assert worker.exitcode == 0
-    return peak
-
-
-def bytes_per_row(folder, config):
-    """The slope of a worker's peak memory against its unthinned rows, held-out ones included."""
-    course, splits = course_of(config, trees=3), plan_splits([str(folder / "catalogue")], config)
-    folders = [locate(folder / "memory" / str(number), config.storage) for number in range(len(splits))]
-    for work in zip(splits, folders, strict=True):
-        boosted_fit._extract(course, [None], 1, work)
-    rows = np.cumsum([boosted_fit._count(course, split).sum() for split in splits])
-    few = len(splits) // 4
-    return (worker_peak_bytes(course, folders) - worker_peak_bytes(course, folders[:few])) / (rows[-1] - rows[few - 1])
-
-
-def main(rows=2_000_000):
-    mock = {"rows": rows, "faint_limit_mag": 16, "min_parallax_over_error": 3.3, "hvs_share": 0, "runaway_share": 0}
-    config = with_settings(Config(), {"simulate": mock, "train.rows": KEPT_ROWS})
+def main(rows=1_000_000):
+    mock = with_settings(CONFIG, {"seed": 4021, "simulate": {"rows": rows, "radial_velocities": "none"}})
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        catalogue, features = folder / "catalogue", folder / "features"
-        catalogue.mkdir(), features.mkdir()
-        with spark_scope(config) as spark:
-            blocks = [[block] for block in range(block_count(config.simulate))]
-            made = spark.context.parallelize(blocks, spark.slots).flatMap(partial(write_stars, folder, config))
-            test = [np.concatenate(column) for column in zip(*made.collect(), strict=True)]
-            ours(spark, catalogue / "0.parquet", folder / "warm", config, trees=2)
-            fits = []
-            our_seconds = seconds(lambda: fits.append(ours(spark, catalogue, folder / "ours", config, TREES)))
-            our_loss = log_losses(fits[0], *test)[-1]
-            work = f"`train`, one halo model on {rows:,} stars, {spark.slots} cores"
-        their_seconds, their_loss, trees = in_stock_spark(stock_to_match, features, test, our_loss)
-        print_ratio(work, "rows/s", rows / our_seconds, "`SparkXGBClassifier`", rows / their_seconds)
-        print(f"Test log loss: ours {our_loss:.5f}; the peer's {their_loss:.5f}, with {trees} trees.")
-        print(f"A worker needs {bytes_per_row(folder, config):.0f} bytes a row, with {len(RECIPE.features)} features.")
+        (files := folder / "catalogue").mkdir()
+        with spark_scope(CONFIG) as spark:
+            spark.map(partial(write_block, files, mock), range(block_count(mock.simulate)), "mock")
+            run_job("train", files / "0.parquet", "-o", folder / "warm", settings=["train.trees=2"])
+            our_seconds = seconds(lambda: run_job("train", files, "-o", folder / "ours"))
+            catalogue = Catalogue(spark, plan_splits([files], CONFIG))
+            course, counts, _ = default_course(catalogue, CONFIG)
+            thinned = draw_examples(catalogue, course, plan_thinnings(catalogue, course, counts))
+            whole = draw_examples(catalogue, course, [None] * len(counts))
+        models, plans, tests = read_models(folder / "ours", CONFIG).load(), {}, []
+        for model, (ids, examples) in zip(models, whole, strict=True):
+            training, test = (examples[sample_of(ids, CONFIG) == which] for which in (TRAINING, TEST))
+            write_features(folder / model.name, training)
+            plans[folder / model.name] = shortest_fit(training, test, TOLERANCE * loss_of(model.booster(), test))
+            tests.append(test)
+        their_seconds, boosters = in_stock_spark(stock, plans)
+
+    limit = Limit("XGBoost's fits alone", rows / fitting_seconds(course, thinned, models))
+    work = f"`train`, {len(models)} models on {rows:,} stars, at equal log loss"
+    print_ratio(work, "rows/s", rows / our_seconds, "`SparkXGBClassifier`", rows / their_seconds, limit)
+    for model, booster, plan, test in zip(models, boosters, plans.values(), tests, strict=True):
+        print(
+            f"{model.name} has a test loss of {loss_of(model.booster(), test):.5f} with {len(model.forest)} trees; the "
+            f"peer {loss_of(booster, test):.5f}, with {plan['n_estimators']} at a rate of {plan['learning_rate']:g}."
+        )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from sklearn import metrics
 from straystars.classify.fit import Examples
 from straystars.classify.metrics import Outcomes, purity
 from straystars.classify.thinning import plan_thinning
+from straystars.config.classify import Train
 
 
 @pytest.fixture
@@ -44,7 +45,8 @@ def test_thinning_meets_its_budget_and_keeps_the_hard_stars():
     rng = np.random.default_rng(0)
     label = np.arange(200_000) < 4000
     stars = Examples((rng.normal(size=(200_000, 1)) + 4 * label[:, None]).astype(np.float32), label, np.ones(200_000))
-    chance = plan_thinning(stars[np.arange(12_000)], np.bincount(label), 30_000).chances(stars.features, label)
+    thinning = plan_thinning(stars[np.arange(12_000)], np.bincount(label), [0], Train(rows=30_000, always_thin=False))
+    chance = thinning.chances(stars.features, np.arange(200_000), label)
     assert chance.sum() == pytest.approx(30_000, rel=0.1)
     assert chance.min() > 0.01
     assert (chance[stars.features[:, 0] > 2.5] == 1).all()

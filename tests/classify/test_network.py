@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from straystars.classify.network import Perceptron
-from straystars.classify.network_fit import fit_layers, new_layers, outputs
-from straystars.classify.network_swarm import swarm_maximum
+from straystars.classify.network.layers import fit_layers, new_layers, outputs
+from straystars.classify.network.model import Perceptron
+from straystars.classify.network.swarm import swarm_maximum
 from straystars.config.load import load_config
 
 CONFIG = load_config()

@@ -19,7 +19,8 @@ from straystars.config import Config
 from straystars.config.load import load_config
 from straystars.engines.spark import spark_scope
 from straystars.mocks.blocks import mock_catalogue
-from tests.validation.halo_table import SMALLER, print_table, run_job
+from tests.validation.halo_table import SMALLER
+from tests.validation.jobs import print_table, run_job
 
 PRECISION = 0.9
 FIELD = ("simulate.hvs_share=0", "simulate.runaway_share=0")

@@ -21,10 +21,12 @@ from straystars.classify.halo.model import passes_cuts
 from straystars.classify.halo.tuning import judge_fold
 from straystars.classify.lessons import UNLABELLED, is_among
 from straystars.classify.thinning import PILOT_ROWS_PER_LABEL, plan_thinning
+from straystars.config.classify import Train
 from straystars.config.load import load_config
 from straystars.galaxy.frames import Frame
 from straystars.storage import locate
-from tests.validation.halo_table import CONF, PUBLISHED, print_table
+from tests.validation.halo_table import CONF, PUBLISHED
+from tests.validation.jobs import print_table
 
 CASES = (("dr2", "6d"), ("dr2_deep", "5d_cylindrical"))
 MOTIONS = ("pmra", "pmdec", "radial_velocity")
@@ -68,7 +70,8 @@ def judge(rows, hyperparameters, config, rng):
     examples, counts = Examples(recipe.matrix(Stars(rows), everyone, config.sun), label, ones), np.bincount(label)
     pilot = examples[rng.random(len(label)) < PILOT_ROWS_PER_LABEL / counts[label.astype(int)]]
     is_test = sample_of(rows["source_id"].to_numpy(), config) == TEST
-    chance = np.where(is_test, 1, plan_thinning(pilot, counts, FITTED_ROWS).chances(examples.features, label))
+    thinning = plan_thinning(pilot, counts, range(len(recipe.features)), Train(rows=FITTED_ROWS))
+    chance = np.where(is_test, 1, thinning.chances(examples.features, everyone, label))
     kept = rng.random(len(label)) < chance
     weighted = Examples(examples.features, label, 1 / chance)[kept]
     return judge_fold(weighted, is_test[kept], hyperparameters, config.seed, config.scan.halo_probability)

@@ -8,13 +8,11 @@ the mocks and the search are smaller than those files ask.
 
 import argparse
 import json
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
-from straystars.cli import main as straystars
 from straystars.config import Config
 from straystars.engines.spark import spark_scope
+from tests.validation.jobs import print_table, run_job
 
 CONF = Path(__file__).parents[2] / "conf"
 SMALLER_ROWS = {"ideal": 1_200_000, "tgas": 4_800_000, "dr2": 1_200_000, "dr2_deep": 2_000_000}
@@ -34,19 +32,6 @@ PUBLISHED = {
     ("dr2_deep", "5d_cylindrical"): (0.58, 0.92, 0.02, 0.73),
 }
 PUBLISHED_NEIGHBOURS = {("dr2", "6d"): (0.59, 0.96), ("dr2_deep", "5d_cylindrical"): (0.42, 0.92)}
-
-
-def run_job(*arguments, settings=()):
-    with redirect_stdout(sys.stderr):
-        if status := straystars([*map(str, arguments), *(f"--set={setting}" for setting in settings)]):
-            sys.exit(status)
-
-
-def print_table(header, rows):
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |")
-    print()
 
 
 def rebuild(name, folder, is_full):

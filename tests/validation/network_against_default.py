@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from straystars import cli
 from straystars.catalogue.columns import booleans, floats
 from straystars.catalogue.load import read_stars
 from straystars.catalogue.splits import plan_splits
 from straystars.catalogue.vetting import usable
 from straystars.classify.lessons import is_among
 from straystars.classify.models import read_models
-from straystars.classify.network import INPUTS
+from straystars.classify.network.model import INPUTS
 from straystars.classify.select import select
 from straystars.config.load import load_config
 from straystars.engines.spark import spark_scope
@@ -28,6 +27,7 @@ from straystars.mocks.borrow import LENT_COLUMNS
 from straystars.mocks.inject import with_twins
 from straystars.seeds import uniform_by_id
 from tests.conftest import REAL_DATA
+from tests.validation.jobs import run_job
 
 FILES = ("dr3_disc_fields", "dr3_nearby_6d", "dr3_cone", "all_sky/gdr3_sm.fits")
 FOLDS = 5
@@ -46,8 +46,8 @@ def train_both(rows):
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(without_bound_ejections(rows), f"{folder}/rows.parquet")
         for method in ("default", "marchetti2017"):
-            settings = ["--set", f"train.method={method}", "--set", "train.targets=[hvs]"]
-            assert cli.main(["train", f"{folder}/rows.parquet", "-o", f"{folder}/{method}", *settings]) == 0
+            settings = f"train.method={method}", "train.targets=[hvs]"
+            run_job("train", f"{folder}/rows.parquet", "-o", f"{folder}/{method}", settings=settings)
         return [read_models(f"{folder}/{method}", CONFIG).load() for method in ("default", "marchetti2017")]
 
 
@@ -64,22 +64,17 @@ def score(real, default, network):
     }
 
 
-def print_table(title, folds):
-    print(
-        f"\nTrained on {title}. False positives among {sum((~fold['is_twin']).sum() for fold in folds):,} real stars:"
-    )
+def false_positives(fold, method, recall):
+    scores, is_twin = fold[method], fold["is_twin"]
+    return np.sum(scores[~is_twin] >= np.quantile(scores[is_twin], 1 - recall))
+
+
+def print_counts(title, folds):
+    real_stars = sum((~fold["is_twin"]).sum() for fold in folds)
+    print(f"\nTrained on {title}. False positives among {real_stars:,} real stars:")
     for method in [name for name in folds[0] if name != "is_twin"]:
-        false = [
-            sum(
-                (fold[method][~fold["is_twin"]] >= np.quantile(fold[method][fold["is_twin"]], 1 - recall)).sum()
-                for fold in folds
-            )
-            for recall in RECALLS
-        ]
-        print(
-            f"  {method}: "
-            + ", ".join(f"{count} at recall {recall}" for count, recall in zip(false, RECALLS, strict=True))
-        )
+        counts = (f"{sum(false_positives(fold, method, one) for fold in folds)} at recall {one}" for one in RECALLS)
+        print(f"  {method}: {', '.join(counts)}")
 
 
 def main():
@@ -98,8 +93,8 @@ def main():
             load_config(None, [*GALAXY, f"simulate.faint_limit_mag={limit}", f"seed={limit}"]) for limit in (20, 15)
         )
         on_galaxy = score(real, *train_both(pa.concat_tables(map(mock_catalogue, depths))))
-    print_table("other real stars with twins", on_real)
-    print_table("the built-in Galaxy", [on_galaxy])
+    print_counts("other real stars with twins", on_real)
+    print_counts("the built-in Galaxy", [on_galaxy])
 
 
 if __name__ == "__main__":

@@ -16,11 +16,6 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import floats
-from straystars.catalogue.corrections import correct
-from straystars.catalogue.read import read_split
-from straystars.catalogue.splits import Split
-from straystars.classify.lessons import is_among
-from straystars.config import Config
 
 COLUMNS = ("parallax", "parallax_error", "pmra", "pmra_error", "pmdec", "radial_velocity", "phot_g_mean_mag", "bp_rp")
 
@@ -38,15 +33,6 @@ def histograms(rows: pa.RecordBatch) -> Counter[str]:
     for quantity, cells in _cells(sample).items():
         found = np.bincount(cells[np.isfinite(cells)].astype(int))
         counts.update({f"{quantity}:{cell}": int(found[cell]) for cell in np.flatnonzero(found)})
-    return counts
-
-
-def training_histograms(config: Config, split: Split) -> Counter[str]:
-    """The histograms of a training split's ordinary stars. Injected ones are far commoner there than in the sky."""
-    counts: Counter[str] = Counter()
-    for rows in read_split(split, config, [*COLUMNS, "population"]):
-        ordinary = rows.filter(~is_among(rows, "hvs", "runaway")) if "population" in rows.schema.names else rows
-        counts.update(histograms(correct(ordinary, config)))
     return counts
 
 

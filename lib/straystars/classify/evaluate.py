@@ -5,21 +5,20 @@ from typing import Any
 import numpy as np
 
 from straystars.classify.boosted import Boosted
-from straystars.classify.fit import Examples
-from straystars.classify.metrics import Outcomes, purity
+from straystars.classify.calibration import HeldOut
+from straystars.classify.metrics import Outcomes, logistic, purity
 from straystars.config import Config
 
 _RECALLS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-def evaluate(model: Boosted, test: Examples, config: Config) -> dict[str, Any]:
-    """Metrics at the configured threshold and along the curve. The `features` of `test` are its staged margins."""
-    margin, threshold = test.features[:, -1], model.threshold_margin(config)
-    outcomes = Outcomes(margin, test.label, test.weight)
+def evaluate(model: Boosted, test: HeldOut, config: Config) -> dict[str, Any]:
+    """Metrics at the configured threshold and along the curve."""
+    outcomes, threshold = test.outcomes, model.threshold_margin(config)
     floors = [floor for _, floor in model.calibration.gates(threshold)]
-    passes_gate = (test.features[:, :-1] >= floors).all(axis=1)
-    is_selected = margin > threshold
-    at_training_prevalence = Outcomes(np.exp(-np.logaddexp(0, -margin)), test.label, test.weight)
+    passes_gate = (test.gate_margins >= floors).all(axis=1)
+    is_selected = test.margin > threshold
+    at_training_prevalence = Outcomes(logistic(test.margin), test.label, test.weight)
     metrics: dict[str, Any] = {
         "target": model.target,
         "trees": len(model.forest),

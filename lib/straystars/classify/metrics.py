@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Scores (higher is more positive) and true labels. A thinned star's weight is how many it stands for."""
+    """Scores (higher is more positive) and boolean labels. A thinned star's weight is how many it stands for."""
 
     score: np.ndarray
     label: np.ndarray
@@ -41,10 +41,12 @@ class Outcomes:
         place = np.searchsorted(passed, np.asarray(shares) * passed[-1], side="right")
         return score[order][np.minimum(place, len(order) - 1)]
 
+    def losses(self) -> np.ndarray:
+        """Each star's negative log-likelihood, where the scores are probabilities."""
+        return -np.log(np.clip(np.where(self.label, self.score, 1 - self.score), 1e-15, 1))
+
     def log_loss(self) -> float:
-        """Mean negative log-likelihood, where the scores are probabilities."""
-        likelihood = np.clip(np.where(self.label, self.score, 1 - self.score), 1e-15, 1)
-        return float(np.average(-np.log(likelihood), weights=self.weight))
+        return float(np.average(self.losses(), weights=self.weight))
 
     def reliability(self, bins: int = 10) -> list[dict[str, float]]:
         """For stars of like probability, their mean probability and the share that are truly positive."""
@@ -57,6 +59,11 @@ class Outcomes:
             for count, said, truth in zip(stars, predicted, observed, strict=True)
             if count > 0
         ]
+
+
+def logistic(margin: Any) -> np.ndarray:
+    """The probability whose log-odds is `margin`, without overflow."""
+    return np.exp(-np.logaddexp(0, -margin))
 
 
 def purity(recall: float, false_positives_per_million: float, real_per_million: float) -> float:

@@ -13,7 +13,7 @@ from isal import igzip, isal_zlib
 from straystars.classify.boosted import Boosted
 from straystars.classify.halo.model import BoostedWithinCuts
 from straystars.classify.model import Model
-from straystars.classify.network import Perceptron
+from straystars.classify.network.model import Perceptron
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.storage import Location, locate

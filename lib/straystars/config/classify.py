@@ -14,10 +14,18 @@ class Train(Section):
     targets: tuple[Literal["hvs", "halo"], ...] = setting(
         ("hvs", "halo"), "Which of the default classifiers to fit.", min_length=1
     )
-    workers: int | None = setting(None, "XGBoost workers, one task slot each. Unset: every slot, up to 16.", ge=1)
+    workers: int | None = setting(
+        None,
+        "XGBoost workers that share each fit, one task slot each. Unset: one for models of up to 500,000 rows, which "
+        "are fitted side by side, and otherwise every slot, up to 16.",
+        ge=1,
+    )
     wait_seconds: float = setting(120, "How long to wait for enough executors before giving up.", ge=0)
     rows: int = setting(
-        1_000_000, "Rows to a model. Beyond this, easy stars are thinned and the rest weighted to match.", ge=1000
+        1_000_000, "Most rows to a model. Easy stars are thinned, and the rest weighted to match.", ge=1000
+    )
+    always_thin: bool = setting(
+        True, "From 100,000 stars up, thin as far as costs no accuracy. Off: thin only to keep within `rows`."
     )
     trees: int = setting(250, "Most trees in a model; fitting stops sooner if the validation loss stalls.", ge=1)
     depth: int = setting(6, "Depth of each tree.", ge=1, le=16)

@@ -12,7 +12,7 @@ from straystars.classify.boosted import FEATURE_SETS, Boosted
 from straystars.classify.features import Stars, with_outside_measurements
 from straystars.classify.halo.model import BoostedWithinCuts
 from straystars.classify.model import Model, Target
-from straystars.classify.network import INPUTS, Perceptron
+from straystars.classify.network.model import INPUTS, Perceptron
 from straystars.classify.select import NO_MODEL, SELECTED, Selection
 from straystars.config import Config
 from straystars.report.words import figures, listed

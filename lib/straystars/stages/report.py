@@ -86,8 +86,8 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
 
         return completeness_chapter(finished.file("completeness.json").read_json(), config)
     if name == "train":
+        from straystars.classify.halo.outcomes import OUTCOMES_FILE
         from straystars.report.training_page import training_chapter
-        from straystars.stages.train_halo_breakdown import OUTCOMES_FILE
 
         outcomes = finished.table(OUTCOMES_FILE) if OUTCOMES_FILE in finished.step.files else None
         return training_chapter(finished.file("metrics.json").read_json(), outcomes, config)

@@ -1,4 +1,4 @@
-"""Where a halo model succeeds and fails: its metrics over the sky and in magnitude, and examples of each outcome."""
+"""Where a halo model succeeds and fails: its metrics over the sky and in magnitude."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,39 +6,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.columns import Column, arrow_schema, floats
-from straystars.classify.halo.features import INFRARED, OPTICAL, named_features, outward_and_rotation_kms, phase_space
+from straystars.catalogue.columns import floats
+from straystars.classify.halo.outcomes import OUTCOMES, outcome_of
 from straystars.classify.metrics import Outcomes
-from straystars.galaxy.frames import Frame, galactic_coordinates
-
-OUTCOMES = ("hit", "false_alarm", "miss", "rejected")
-
-OUTCOME_COLUMNS = (
-    Column("halo_model", "The model that was tested.", type=pa.string()),
-    Column("outcome", "`hit`, `false_alarm`, `miss`, or `rejected` for a star rightly left out.", type=pa.string()),
-    Column("source_id", "The star's identifier.", type=pa.int64()),
-    Column("p_halo", "Probability that the star belongs to the stellar halo."),
-    Column("l", "Galactic longitude.", "deg"),
-    Column("b", "Galactic latitude.", "deg"),
-    Column("phot_g_mean_mag", "Apparent G.", "mag"),
-    Column("reduced_proper_motion_mag", "G + 5 log(proper motion / (mas/yr)) - 10.", "mag"),
-    Column("bp_rp", "BP - RP.", "mag"),
-    Column("g_ks", "G - Ks.", "mag"),
-    Column(
-        "distance_kpc", "1 / parallax. Missing, like all that rests on it, if the parallax is under 3 sigma.", "kpc"
-    ),
-    Column("absolute_g_mag", "Absolute G, not dereddened.", "mag"),
-    Column("absolute_ks_mag", "Absolute Ks, not dereddened.", "mag"),
-    Column("v_outward_kms", "v_R. For a model without radial velocities, each velocity takes that as 0.", "km / s"),
-    Column("v_rotation_kms", "v_phi, positive in the sense of the disc.", "km / s"),
-    Column("v_z_kms", "Velocity towards the north Galactic pole.", "km / s"),
-)
+from straystars.galaxy.frames import galactic_coordinates
 
 _L_EDGES_DEG = np.linspace(-180, 180, 13)
 _B_EDGES_DEG = np.array([-90.0, -60, -40, -25, -15, -5, 5, 15, 25, 40, 60, 90])
 _G_EDGES_MAG = np.arange(2.0, 23.0)
 _SKY_SHAPE = len(_B_EDGES_DEG) - 1, len(_L_EDGES_DEG) - 1
-_SHOWN_PARALLAX_SIGMAS = 3.0
+_LOSS = len(OUTCOMES)  # the column of a tally that follows its counts
 
 
 @dataclass(frozen=True)
@@ -50,7 +27,7 @@ class Tally:
 
     @classmethod
     def empty(cls) -> "Tally":
-        return cls(np.zeros((np.prod(_SKY_SHAPE), 5)), np.zeros((len(_G_EDGES_MAG) - 1, 5)))
+        return cls(np.zeros((np.prod(_SKY_SHAPE), _LOSS + 1)), np.zeros((len(_G_EDGES_MAG) - 1, _LOSS + 1)))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.sky + other.sky, self.magnitude + other.magnitude)
@@ -63,62 +40,24 @@ class Tally:
         sky_edges = {"l_edges_deg": _L_EDGES_DEG.tolist(), "b_edges_deg": _B_EDGES_DEG.tolist()}
         return {
             **totals.confusion(0.5),
-            "log_loss": total[4] / total[:4].sum(),
-            "base_rate_log_loss": Outcomes(np.full(4, base_rate), totals.label, totals.weight).log_loss(),
+            "log_loss": total[_LOSS] / total[:_LOSS].sum(),
+            "base_rate_log_loss": Outcomes(np.full(len(OUTCOMES), base_rate), totals.label, totals.weight).log_loss(),
             "sky": sky_edges | _by_cell(self.sky, _SKY_SHAPE),
             "magnitude": {"g_edges_mag": _G_EDGES_MAG.tolist()} | _by_cell(self.magnitude, (-1,)),
         }
-
-
-def outcome_of(tested: Outcomes, threshold: float) -> np.ndarray:
-    """Each star's index into OUTCOMES."""
-    return 2 * ~(tested.score > threshold) + ~tested.label
 
 
 def tally(rows: pa.RecordBatch, tested: Outcomes, threshold: float) -> Tally:
     """The tally of stars whose scores are probabilities. A star without G is in no bin of magnitude."""
     l, b = galactic_coordinates(floats(rows, "ra"), floats(rows, "dec"))
     g_mag = floats(rows, "phot_g_mean_mag")
-    loss = -np.log(np.clip(np.where(tested.label, tested.score, 1 - tested.score), 1e-15, 1))
-    values = np.column_stack([np.eye(4)[outcome_of(tested, threshold)], loss]) * tested.weight[:, None]
+    values = np.column_stack([np.eye(len(OUTCOMES))[outcome_of(tested, threshold)], tested.losses()])
+    values *= tested.weight[:, None]
     cell = np.ravel_multi_index((_bin(b, _B_EDGES_DEG), _bin((l + 180) % 360 - 180, _L_EDGES_DEG)), _SKY_SHAPE)
     found, has_g = Tally.empty(), np.isfinite(g_mag)
     np.add.at(found.sky, cell, values)
     np.add.at(found.magnitude, _bin(g_mag[has_g], _G_EDGES_MAG), values[has_g])
     return found
-
-
-def outcome_table(
-    rows: pa.RecordBatch, model: str, probability: np.ndarray, outcome: np.ndarray, is_6d: bool, frame: Frame
-) -> pa.Table:
-    """OUTCOME_COLUMNS of these stars."""
-    l, b = galactic_coordinates(floats(rows, "ra"), floats(rows, "dec"))
-    g_mag, proper_motion = floats(rows, "phot_g_mean_mag"), np.hypot(floats(rows, "pmra"), floats(rows, "pmdec"))
-    place, features = phase_space(rows, frame), named_features(rows, frame)
-    velocity = place.velocity_kms if is_6d else place.pseudo_velocity_kms
-    outward_kms, rotation_kms = outward_and_rotation_kms(place.position_kpc, velocity)
-    has_distance = floats(rows, "parallax") >= _SHOWN_PARALLAX_SIGMAS * floats(rows, "parallax_error")
-    at_distance = {
-        "distance_kpc": place.distance_kpc,
-        "v_outward_kms": outward_kms,
-        "v_rotation_kms": rotation_kms,
-        "v_z_kms": velocity[:, 2],
-        **{magnitude: features[magnitude] for _, magnitude in (OPTICAL, INFRARED)},
-    }
-    values = {
-        "halo_model": [model] * rows.num_rows,
-        "outcome": np.array(OUTCOMES)[outcome],
-        "source_id": rows["source_id"],
-        "p_halo": probability,
-        "l": l,
-        "b": b,
-        "phot_g_mean_mag": g_mag,
-        "reduced_proper_motion_mag": g_mag + 5 * np.log10(np.where(proper_motion > 0, proper_motion, np.nan)) - 10,
-        **{colour: features[colour] for colour, _ in (OPTICAL, INFRARED)},
-        **{name: np.where(has_distance, found, np.nan) for name, found in at_distance.items()},
-    }
-    arrays = [pa.array(values[column.name], column.type, from_pandas=True) for column in OUTCOME_COLUMNS]
-    return pa.table(arrays, schema=arrow_schema(OUTCOME_COLUMNS))
 
 
 def _bin(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -127,7 +66,8 @@ def _bin(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _as_outcomes(cell: np.ndarray) -> Outcomes:
-    return Outcomes(np.array([1.0, 1.0, 0.0, 0.0]), np.array([True, False, True, False]), cell[:4])
+    """One star for each of OUTCOMES, weighted by its count. It scores 1 if it was called halo, and else 0."""
+    return Outcomes(np.array([1.0, 1.0, 0.0, 0.0]), np.array([True, False, True, False]), cell[:_LOSS])
 
 
 def _by_cell(cells: np.ndarray, shape: tuple[int, ...]) -> dict[str, Any]:

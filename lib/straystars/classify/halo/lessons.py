@@ -14,7 +14,7 @@ MOCK_COLUMNS = ("population", "true_teff_k", "true_logg")
 _ALWAYS = ("parallax", "parallax_error", "pmra", "pmdec", "phot_g_mean_mag")
 
 # The further columns that each needs, and its features. Richest first.
-_FEATURE_SETS: dict[Features, tuple[tuple[str, ...], tuple[str, ...]]] = {
+_NEEDS_AND_FEATURES: dict[Features, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "6d_metallicity": (("bp_rp", "radial_velocity", "mh"), (*POSITION, *VELOCITY, *OPTICAL, "mh")),
     "6d": (("bp_rp", "radial_velocity"), POSITION + VELOCITY + OPTICAL),
     "5d_infrared": (("ks_m",), POSITION + PSEUDO_VELOCITY + INFRARED),
@@ -27,7 +27,7 @@ def paper_recipes(settings: Halo) -> list[Recipe]:
     """The chosen models, richest first."""
     return [
         Recipe(f"veljanoski_{name}", "halo", _ALWAYS + needs, "veljanoski2019", features)
-        for name, (needs, features) in _FEATURE_SETS.items()
+        for name, (needs, features) in _NEEDS_AND_FEATURES.items()
         if name in settings.features
     ]
 

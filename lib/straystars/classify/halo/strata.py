@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from straystars.classify.fit import sample_edges, sample_place
 from straystars.config import Config
-from straystars.seeds import hash_ids, uniform_by_id
+from straystars.seeds import hash_ids
 
 # A hash alone gives a label with more stars than this its shares to 0.05%, so their ids need not be gathered.
 MOST_EXACT_STARS = 1_000_000
@@ -21,15 +22,15 @@ class StratifiedSplit:
 
     def __call__(self, ids: np.ndarray, label: np.ndarray) -> np.ndarray:
         """TRAINING, VALIDATION or TEST for each star."""
-        return (_place(ids, self.seed)[:, None] >= self.edges[label.astype(np.intp)]).sum(axis=1)
+        return (sample_place(ids, self.seed)[:, None] >= self.edges[label.astype(np.intp)]).sum(axis=1)
 
 
 def stratify(ids_by_label: Sequence[np.ndarray], config: Config) -> StratifiedSplit:
     """The split that gives each label its shares to the nearest star. A label without ids is left to the hash."""
-    shares = 1 - config.train.test_share - np.array([config.train.validation_share, 0])
+    shares = sample_edges(config)
     edges = []
     for ids in ids_by_label:
-        places = np.append(np.unique(_place(ids, config.seed)), 1.0)
+        places = np.append(np.unique(sample_place(ids, config.seed)), 1.0)
         edges.append(places[np.rint(shares * (len(places) - 1)).astype(int)] if len(ids) else shares)
     return StratifiedSplit(config.seed, np.array(edges))
 
@@ -40,7 +41,3 @@ def stratified_folds(ids: np.ndarray, label: np.ndarray, folds: int, seed: int) 
     for members in label, ~label:
         fold[members] = np.unique(hash_ids(ids[members], seed, "fold"), return_inverse=True)[1] % folds
     return fold
-
-
-def _place(ids: np.ndarray, seed: int) -> np.ndarray:
-    return uniform_by_id(ids, seed, "sample")

@@ -12,7 +12,8 @@ import numpy as np
 
 from straystars.classify.fit import Examples, fit_booster
 from straystars.classify.forest import Forest
-from straystars.classify.metrics import Outcomes
+from straystars.classify.lessons import LONGEST_STEP, tree_parameters
+from straystars.classify.metrics import Outcomes, logistic
 from straystars.config import Config
 from straystars.seeds import generator
 
@@ -43,8 +44,8 @@ class Trial:
 
 
 def booster_arguments(hyperparameters: Hyperparameters) -> tuple[int, dict[str, Any]]:
-    """The `trees` and `parameters` of `fit_booster`. Steps are bounded, or a rare label's first ones overshoot."""
-    parameters = {"max_delta_step": 3, **hyperparameters}
+    """The `trees` and `parameters` of `fit_booster`."""
+    parameters = LONGEST_STEP | hyperparameters
     return parameters.pop("trees"), parameters
 
 
@@ -56,7 +57,7 @@ def judge_fold(
     booster = fit_booster(examples[~is_held_out], None, trees, {"seed": seed, **parameters})
     held_out = examples[is_held_out]
     margins = Forest.from_xgboost(booster, range(held_out.features.shape[1])).margins(held_out.features)
-    outcomes = Outcomes(np.exp(-np.logaddexp(0, -margins)), held_out.label, held_out.weight)
+    outcomes = Outcomes(logistic(margins), held_out.label, held_out.weight)
     found = {"log_loss": outcomes.log_loss(), **outcomes.confusion(threshold)}
     return {name: found[name] for name in METRICS}
 
@@ -87,8 +88,8 @@ def _propose(finished: Sequence[Trial], count: int, config: Config) -> list[Hype
 
 
 def _first_guess(config: Config) -> Hyperparameters:
-    own = {"trees": config.train.trees, "max_depth": config.train.depth, "eta": config.train.learning_rate}
-    return own | {"subsample": 1.0, "colsample_bytree": 1.0, "min_child_weight": 1.0, "gamma": 0.01, "lambda": 10.0}
+    unrestricted = {"subsample": 1.0, "colsample_bytree": 1.0, "min_child_weight": 1.0, "gamma": 0.01}
+    return {"trees": config.train.trees} | tree_parameters(config.train) | unrestricted
 
 
 def _space(config: Config) -> dict[str, Any]:

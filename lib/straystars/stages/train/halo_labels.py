@@ -1,7 +1,7 @@
 """Labelling a spectroscopic survey on Spark. Only the velocities of its metal-poor stars come to the driver."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -26,28 +26,26 @@ from straystars.classify.halo.spectroscopy import (
     with_better_parallax,
 )
 from straystars.config import Config
-from straystars.engines.spark import Spark
 from straystars.errors import InputError
 from straystars.galaxy.frames import Frame
+from straystars.stages.train.catalogue import Catalogue
 from straystars.storage import Location
 
 
 def label_by_spectroscopy(
-    spark: Spark, splits: Sequence[Split], folder: Location, config: Config
+    catalogue: Catalogue, folder: Location, config: Config
 ) -> tuple[Callable[[pa.RecordBatch], np.ndarray], dict[str, Any]]:
     """The function that labels the rows of `read_good_stars`, and how it came about. The labels go to `labels/`."""
-    sizes = [split.size_bytes for split in splits]
-    funnels, velocities = zip(*spark.map(partial(_survey, config), splits, "candidates", sizes), strict=True)
-    left = {check: sum(funnel[check] for funnel in funnels) for check in max(funnels, key=len)}
-    if not left.get("measured"):
+    funnels, velocities = zip(*catalogue.map(partial(_survey, config), "candidates"), strict=True)
+    left = {check: sum(funnel[check] for funnel in funnels) for check in funnels[0]}
+    if not left["measured"]:
         raise InputError(
             "Labels from spectroscopy need stars with a proper motion, `radial_velocity` and `mh`, and the input has "
             "none: name its columns with columns.mh and columns.radial_velocity."
         )
     candidates_kms = np.concatenate(velocities)
     mixture = fit_mixture(candidates_kms, config)
-    files = [folder / "labels" / f"part-{number}.parquet" for number in range(len(splits))]
-    halo = spark.map(partial(_write_labels, mixture, config), list(zip(splits, files, strict=True)), "labels", sizes)
+    halo = catalogue.map_numbered(partial(_write_labels, mixture, config, folder / "labels"), "labels")
     left |= {"metal_poor": len(candidates_kms), "halo": sum(halo)}
     return partial(spectroscopic_label, mixture, config), {"stars_left": left, "mixture": mixture.summary()}
 
@@ -75,12 +73,12 @@ def _survey(config: Config, split: Split) -> tuple[Counter[str], np.ndarray]:
     return left, np.concatenate(velocities)
 
 
-def _write_labels(mixture: VelocityMixture, config: Config, work: tuple[Split, Location]) -> int:
-    split, file = work
+def _write_labels(mixture: VelocityMixture, config: Config, folder: Location, number: int, split: Split) -> int:
+    """Write a split's labels, and count its halo stars."""
     batches = [
         with_columns(rows, LABEL_COLUMNS, label_values(mixture, config, rows)).select(arrow_schema(LABEL_COLUMNS).names)
         for rows in read_good_stars(config, split)
     ]
     table = pa.Table.from_batches(batches, arrow_schema(LABEL_COLUMNS))
-    file.write_parquet(table)
+    (folder / f"part-{number}.parquet").write_parquet(table)
     return int(table["is_halo"].to_numpy().sum())

@@ -9,7 +9,7 @@ import numpy as np
 from straystars.catalogue.columns import floats
 from straystars.classify.features import Stars
 from straystars.classify.model import Scores, Target
-from straystars.classify.network_fit import Layers, outputs
+from straystars.classify.network.layers import Layers, outputs
 from straystars.config import Config
 from straystars.seeds import generator
 
@@ -42,15 +42,17 @@ class Perceptron:
 
     def funnel(self, measured: np.ndarray, ids: np.ndarray, config: Config) -> Scores:
         """The three cuts, for rows of INPUTS and ERRORS. The score is D, or its mean over the draws, held to 0-1."""
-        settings, (astrometry, errors) = config.network, np.hsplit(measured, [len(INPUTS)])
+        settings = config.network
+        astrometry, errors = np.hsplit(measured, [len(INPUTS)])
         score = self.output(astrometry)
-        passed = (score > settings.boundary).astype(np.int8)
-        passed += passed & (errors[:, 0] <= settings.relative_parallax_error * np.abs(astrometry[:, 2]))
-        for row in np.flatnonzero(passed == 2):
+        parallax, parallax_error = astrometry[:, INPUTS.index("parallax")], errors[:, ERRORS.index("parallax_error")]
+        is_above = score > settings.boundary
+        has_distance = parallax_error <= settings.relative_parallax_error * np.abs(parallax)
+        passed = is_above.astype(np.int8) + (is_above & has_distance)
+        for row in np.flatnonzero(is_above & has_distance):
             draws = np.tile(astrometry[row], (settings.draws, 1))
-            noise = generator(config.seed, "network draws", int(ids[row])).standard_normal(
-                (settings.draws, len(ERRORS))
-            )
+            rng = generator(config.seed, "network draws", int(ids[row]))
+            noise = rng.standard_normal((settings.draws, len(ERRORS)))
             draws[:, -len(ERRORS) :] += errors[row] * noise
             drawn = self.output(draws)
             score[row] = drawn.mean()

@@ -8,9 +8,9 @@ import numpy as np
 
 from straystars.classify.fit import TEST, TRAINING, VALIDATION, Examples, sample_of
 from straystars.classify.metrics import Outcomes, purity
-from straystars.classify.network import INPUTS, Perceptron
-from straystars.classify.network_fit import fit_layers
-from straystars.classify.network_swarm import swarm_maximum
+from straystars.classify.network.layers import fit_layers
+from straystars.classify.network.model import INPUTS, Perceptron
+from straystars.classify.network.swarm import swarm_maximum
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.seeds import generator
@@ -35,17 +35,7 @@ def train_network(
     settings, metrics = config.network, {}
     hidden, rate = settings.layers, settings.learning_rate
     if settings.swarm_steps:
-        rng = generator(config.seed, "swarm")
-        judge = partial(
-            _judge, training[rng.permutation(len(training.label))[: settings.swarm_rows]], validation, config
-        )
-        best, metrics["swarm_mcc"] = swarm_maximum(
-            lambda places: side_by_side(judge, list(places)),
-            _SWARM_BOUNDS,
-            settings.swarm_particles,
-            settings.swarm_steps,
-            rng,
-        )
+        best, metrics["swarm_mcc"] = _swarm(training, validation, config, side_by_side)
         hidden, rate = _hyperparameters(best)
 
     model = _fit(training, hidden, rate, config)
@@ -77,6 +67,21 @@ def _fit(training: Examples, hidden: tuple[int, int], rate: float, config: Confi
     rng = generator(config.seed, "network")
     layers = fit_layers((astrometry - mean) / deviation, training.label, hidden, rate, config.network.epochs, rng)
     return Perceptron(layers, mean, deviation)
+
+
+def _swarm(
+    training: Examples, validation: Examples, config: Config, side_by_side: Map
+) -> tuple[np.ndarray, list[float]]:
+    settings, rng = config.network, generator(config.seed, "swarm")
+    few = training[rng.permutation(len(training.label))[: settings.swarm_rows]]
+    judge = partial(_judge, few, validation, config)
+    return swarm_maximum(
+        lambda places: side_by_side(judge, list(places)),
+        _SWARM_BOUNDS,
+        settings.swarm_particles,
+        settings.swarm_steps,
+        rng,
+    )
 
 
 def _hyperparameters(place: np.ndarray) -> tuple[tuple[int, int], float]:

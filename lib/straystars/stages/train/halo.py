@@ -1,0 +1,110 @@
+"""`train` by the method of Veljanoski+2019: label, cut, split, tune, fit, and compare with the nearest neighbours."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from straystars.catalogue.splits import Split
+from straystars.classify.fit import TEST
+from straystars.classify.halo.features import COLUMNS
+from straystars.classify.halo.lessons import MOCK_COLUMNS, mock_label, paper_recipes
+from straystars.classify.halo.model import BoostedWithinCuts, passes_cuts
+from straystars.classify.halo.strata import MOST_EXACT_STARS, stratify
+from straystars.classify.halo.tuning import booster_arguments
+from straystars.classify.lessons import Lesson
+from straystars.config import Config
+from straystars.config.halo import Cuts
+from straystars.config.load import with_settings
+from straystars.engines.boosting import count_workers
+from straystars.errors import InputError
+from straystars.stages.train.boosted import fit_course
+from straystars.stages.train.breakdown import with_breakdowns
+from straystars.stages.train.catalogue import Catalogue, Trained, read_labelled, survey_histograms
+from straystars.stages.train.course import Course
+from straystars.stages.train.examples import draw_examples, plan_thinnings
+from straystars.stages.train.halo_labels import label_by_spectroscopy, read_good_stars
+from straystars.stages.train.halo_neighbours import judge_neighbours
+from straystars.stages.train.halo_tuning import tune
+from straystars.store.output import Draft
+
+Reader = Callable[[Split], Iterator[pa.RecordBatch]]
+
+
+def train_veljanoski2019(catalogue: Catalogue, draft: Draft, config: Config) -> Trained:
+    workers = count_workers(catalogue.spark, config.train)  # refuse a cluster that cannot fit before tuning, not after
+    course, about_labels = _untuned_course(catalogue, draft, config)
+    counts = course.count(catalogue)
+    _check_enough(course, counts)
+    course = _stratified(catalogue, course, counts)
+
+    few = replace(course, config=with_settings(config, {"train.rows": config.halo.tuning_rows}))
+    tuned, extras = [], []
+    for index, (ids, examples) in enumerate(draw_examples(catalogue, few, plan_thinnings(catalogue, few, counts))):
+        lesson, is_test = course.lessons[index], course.sample(index, ids, examples.label) == TEST
+        tuning = tune(catalogue.spark, draft, ids[~is_test], examples[~is_test], config)
+        trees, parameters = booster_arguments(tuning["best"]["hyperparameters"])
+        tuned.append(replace(lesson, trees=trees, parameters=parameters))
+        extras.append({"tuning": tuning})
+        if config.halo.neighbours:
+            alone = replace(course, lessons=[lesson])
+            extras[-1]["neighbours"] = judge_neighbours(catalogue, alone, counts[index].sum(), examples, is_test)
+
+    course = replace(course, lessons=tuned)
+    fitted, workers = fit_course(catalogue, course, counts, workers, draft.scratch)
+    metrics = with_breakdowns(catalogue, course, fitted, draft.folder)
+    by_model = {name: found | extra for (name, found), extra in zip(metrics.items(), extras, strict=True)}
+    return Trained(
+        [BoostedWithinCuts(model, config.halo.cuts) for model, _ in fitted],
+        {"workers": workers, "models": by_model, "too_few_stars": [], "labels": about_labels},
+        survey_histograms(catalogue, config),
+    )
+
+
+def _untuned_course(catalogue: Catalogue, draft: Draft, config: Config) -> tuple[Course, dict[str, Any]]:
+    """Lessons that have no hyperparameters yet, and where their labels come from."""
+    read: Reader
+    about: dict[str, Any] = {"source": config.halo.labels}
+    if config.halo.labels == "spectroscopy":
+        label, found = label_by_spectroscopy(catalogue, draft.folder, config)
+        read, about = partial(read_good_stars, config), about | found
+    else:
+        label = partial(mock_label, config.halo)
+        read = partial(read_labelled, config, COLUMNS, truth=MOCK_COLUMNS, advice=", or set halo.labels=spectroscopy")
+    lessons = [Lesson(recipe, label, trees=0, parameters={}) for recipe in paper_recipes(config.halo)]
+    return Course(lessons, partial(_within_cuts, read, config.halo.cuts), config), about
+
+
+def _within_cuts(read: Reader, cuts: Cuts, split: Split) -> Iterator[pa.RecordBatch]:
+    return (rows.filter(passes_cuts(rows, cuts)) for rows in read(split))
+
+
+def _check_enough(course: Course, counts: np.ndarray) -> None:
+    least = course.config.halo.min_stars
+    for lesson, (others, halo) in zip(course.lessons, counts, strict=True):
+        if min(others, halo) < least:
+            raise InputError(
+                f"{lesson.recipe.name} needs {least} stars of each kind (halo.min_stars) that pass halo.cuts and have "
+                f"{', '.join(lesson.recipe.needs)}, but the input has {halo} halo stars and {others} others."
+            )
+
+
+def _stratified(catalogue: Catalogue, course: Course, counts: np.ndarray) -> Course:
+    by_split = catalogue.map(partial(_ids_by_label, course, counts <= MOST_EXACT_STARS), "stratify")
+    lessons = []
+    for index, lesson in enumerate(course.lessons):
+        ids = [np.concatenate([found[index, label] for found in by_split]) for label in (0, 1)]
+        lessons.append(replace(lesson, sample=stratify(ids, course.config)))
+    return replace(course, lessons=lessons)
+
+
+def _ids_by_label(course: Course, is_wanted: np.ndarray, split: Split) -> dict[tuple[int, ...], np.ndarray]:
+    """The ids of each (lesson, label) for which `is_wanted` is true, and none of the others."""
+    batches: dict[tuple[int, ...], list[np.ndarray]] = {key: [] for key in np.ndindex(is_wanted.shape)}
+    for found in course.labelled(split):
+        for label in 0, 1:
+            batches[found.lesson, label].append(found.ids[(found.label == label) & is_wanted[found.lesson, label]])
+    return {key: np.concatenate(ids) for key, ids in batches.items()}
