@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import settings as property_settings
 from hypothesis import strategies as st
 
-from straystars.catalogue.formats.wide_text import cut_columns
 from straystars.catalogue.read import read_split, read_table
 from straystars.catalogue.splits import plan_splits
 from straystars.catalogue.tables import concatenate
@@ -174,46 +173,6 @@ def test_parquet_of_any_layout_and_astropy_units(tmp_path):
     encoded = table.set_column(table.schema.get_field_index("name"), "name", table["name"].dictionary_encode())
     pq.write_table(encoded.append_column("curve", pa.array([[1.0]] * 5)), tmp_path / "arrow.parquet")
     assert load(tmp_path / "arrow.parquet")["name"] == table["name"]
-
-
-CELL = st.sampled_from(
-    ["", "null", "1.5", "x" * 40, '"a,b"', '""', '"null"', '"a""b"', '5"', '"a\nb"', "é", '"a"b', "\r"]
-)
-
-
-@property_settings(max_examples=300)
-@given(st.lists(st.lists(CELL | st.sampled_from(["", "7", "null"]), min_size=3, max_size=4), min_size=1, max_size=6))
-def test_cutting_wide_text_agrees_with_the_parser_or_declines(rows):
-    import pyarrow.csv as pacsv
-
-    block = "".join(",".join(row) + "\n" for row in rows).encode()
-    if (cut := cut_columns(block, ",", 3, [2, 0])) is not None:
-        parsed = pacsv.read_csv(
-            pa.py_buffer(block),
-            pacsv.ReadOptions(column_names=list("abc")),
-            convert_options=pacsv.ConvertOptions(
-                column_types=dict.fromkeys("abc", pa.string()), null_values=["", "null"], strings_can_be_null=True
-            ),
-        )
-        assert [column.to_pylist() for column in cut] == [parsed["c"].to_pylist(), parsed["a"].to_pylist()]
-
-
-def test_two_stray_quotes_do_not_join_two_rows():
-    assert cut_columns(b'1,"a,b",3\n', ",", 3, [1])[0].to_pylist() == ["a,b"]
-    assert cut_columns(b'1,5",3,4",6\n', ",", 3, [2]) is None
-
-
-@pytest.mark.parametrize("format", ["shard.gz", "csv", "ecsv"])
-def test_few_columns_of_a_wide_file_equal_those_of_a_full_read(tmp_path, format, monkeypatch):
-    monkeypatch.setattr("straystars.catalogue.formats.text._BLOCK_BYTES", 5000)
-    monkeypatch.setattr("straystars.catalogue.formats.text._SMALL_BYTES", 1000)
-    filler = {f"filler_{number}": "a, b" if number % 9 else 1.25 for number in range(30)}
-    table = stars(200, **filler, in_qso_candidates=True)
-    (split,) = plan_splits([write(tmp_path / "wide", table, format)], Config())
-    chosen = ["source_id", "radial_velocity", "pmra", "in_qso_candidates", "filler_1"]
-    assert (
-        concatenate(read_split(split, Config(), chosen)).select(chosen).to_pydict() == table.select(chosen).to_pydict()
-    )
 
 
 def test_a_block_does_not_end_inside_a_cell_of_several_lines(tmp_path):

@@ -38,7 +38,10 @@ _SEXAGESIMAL_SCALE = {"ra": 15.0, "dec": 1.0}
 
 
 class Conversion:
-    """One file's way to the chosen columns. `sources` are the file's columns that it takes."""
+    """One file's way to the chosen columns. `sources` are the file's columns that it takes.
+
+    Of those, `as_floats` are needed only as floats.
+    """
 
     def __init__(self, naming: Naming, config: Config, columns: Collection[str] | None, own_columns: bool) -> None:
         self._naming, self._config = naming, config
@@ -61,6 +64,8 @@ class Conversion:
         self._others = {name: source for name, source in others.items() if name in wanted - self._requested.keys()}
         sources = [*self._known.values(), *self._requested.values(), *self._others.values()]
         self.sources = list(dict.fromkeys(sources)) or [naming.header.names[0]]
+        of_floats = {source for name, source in self._known.items() if KNOWN_COLUMNS[name].type == pa.float64()}
+        self.as_floats = {source for source in of_floats if sources.count(source) == 1}
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         values = {name: self._convert(batch, KNOWN_COLUMNS[name], source) for name, source in self._known.items()}

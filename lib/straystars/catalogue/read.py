@@ -25,7 +25,7 @@ def read_split(
     with naming_faults(split.file.location):
         table = open_table(split.file.location, config.read)
         convert = Conversion(name_columns(table.header, config), config, columns, own_columns)
-        yield from map(convert, table.batches(convert.sources, split.span))
+        yield from map(convert, table.batches(convert.sources, split.span, convert.as_floats))
 
 
 def read_header(file: InputFile, config: Config) -> Header:

@@ -1,7 +1,7 @@
 """FITS tables. astropy decodes one run of rows at a time, so gzip and S3 stream too."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import prod
 from typing import Any, BinaryIO
 
@@ -48,7 +48,7 @@ class FitsFile:
         starts = range(0, self._rows, step)
         return [(Span(start, start + step), min(step, self._rows - start) * self._row_bytes) for start in starts]
 
-    def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
+    def batches(self, names: Sequence[str], span: Span, as_floats: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
         rows = range(self._rows)[span.start : span.stop]
         step = max(int(self._settings.batch_mb * MEGABYTE / self._row_bytes), 1)
         with open_bytes(self._file) as stream:

@@ -2,21 +2,20 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from straystars.catalogue.formats.ecsv import parse_yaml
-from straystars.catalogue.formats.table_file import MEGABYTE, Header, Span
+from straystars.catalogue.formats.table_file import MEGABYTE, Header, Span, batch_rows
 from straystars.catalogue.schema import RELEASE
 from straystars.config.catalogue import Read
 from straystars.storage import TABLE_FORMAT_KEY, TABLE_FORMAT_VERSION, Location
 from straystars.store.manifest import check_format_version
 
 _ASTROPY_KEY = b"table_meta_yaml"
-_BYTES_PER_VALUE = 5  # half of Gaia's columns are single precision
 _MOST_SPANS_IN_A_GROUP = 4  # a span must decode the rows of its group that come before it
 
 
@@ -44,12 +43,11 @@ class ParquetFile:
                 edges.append(stop)
         return [(Span(start, stop), size_bytes * (stop - start) // rows) for start, stop in pairwise(edges)]
 
-    def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
+    def batches(self, names: Sequence[str], span: Span, as_floats: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
         rows = range(self._metadata.num_rows)[span.start : span.stop]
         if not rows:
             yield pa.RecordBatch.from_pylist([], pa.schema([self._schema.field(name) for name in names]))
             return
-        batch_rows = max(int(self._settings.batch_mb * MEGABYTE / (_BYTES_PER_VALUE * max(len(names), 20))), 1)
         groups = range(bisect_right(self._group_edges, rows.start) - 1, bisect_left(self._group_edges, rows.stop))
         with pq.ParquetFile(
             self._file.path,
@@ -61,7 +59,9 @@ class ParquetFile:
             page_checksum_verification=True,
         ) as opened:
             start = self._group_edges[groups.start]
-            for batch in opened.iter_batches(batch_rows, groups, list(names), use_threads=False):
+            for batch in opened.iter_batches(
+                batch_rows(self._settings, len(names)), groups, list(names), use_threads=False
+            ):
                 if start + len(batch) > rows.start:
                     yield batch[max(rows.start - start, 0) : rows.stop - start]
                 start += len(batch)

@@ -1,7 +1,7 @@
 """What every format offers, and how a file's bytes and faults reach it."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Protocol, cast
@@ -9,12 +9,14 @@ from typing import Any, BinaryIO, Protocol, cast
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
+from straystars.config.catalogue import Read
 from straystars.errors import InputError
 from straystars.storage import Location
 
 GZIP_MAGIC = b"\x1f\x8b"
 MEGABYTE = 1e6
 
+_BYTES_PER_VALUE = 5  # half of Gaia's columns are single precision
 _FAULTS: tuple[Any, ...] = (ValueError, EOFError, SyntaxError, OSError, isal_zlib.error, pa.ArrowException)
 
 
@@ -45,8 +47,13 @@ class TableFile(Protocol):
     def spans(self, size_bytes: int) -> list[tuple[Span, int]]:
         """The pieces that can be read apart, with their sizes in bytes, given that of the file."""
 
-    def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
-        """At least one batch of these columns."""
+    def batches(self, names: Sequence[str], span: Span, as_floats: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
+        """At least one batch of these columns. Those in `as_floats` may come as float64, whatever the file holds."""
+
+
+def batch_rows(settings: Read, columns: int) -> int:
+    """How many rows make a batch. However few the columns, the work on a batch adds its own."""
+    return max(int(settings.batch_mb * MEGABYTE / (_BYTES_PER_VALUE * max(columns, 20))), 1)
 
 
 def numbered_names(names: Sequence[str]) -> tuple[tuple[str, ...], frozenset[str]]:

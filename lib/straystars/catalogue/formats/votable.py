@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import BinaryIO
 from xml.etree import ElementTree
 
@@ -42,7 +42,7 @@ class VoTableFile:
         self._check_size(inflated_bytes)
         return [(Span(), 20 * inflated_bytes)]  # as work, a byte of VOTable weighs about twenty of Parquet
 
-    def batches(self, names: Sequence[str], span: Span) -> Iterator[pa.RecordBatch]:
+    def batches(self, names: Sequence[str], span: Span, as_floats: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
         from astropy.io.votable import parse_single_table
 
         content = io.BytesIO()

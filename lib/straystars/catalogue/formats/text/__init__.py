@@ -1,0 +1,1 @@
+"""Tables as text: CSV, ECSV, VizieR's exports and typed lists."""
