@@ -13,13 +13,17 @@ from straystars.config.load import with_settings
 from straystars.config.report import Report
 from straystars.report.page import PAGE, files_of_page
 from straystars.report.reasons import DECLARING
-from straystars.report.search_page import Judged, search_chapter
+from straystars.report.search_page import Search, search_chapter
 from straystars.report.stars import links_of
 from straystars.report.style import plot_style
 from tests.searches import S5_HVS1, four_stars, multiplied
 
 SETTINGS = {"release": "dr2", "traceback.potentials": "fiducial", "traceback.orbits": 64, "traceback.time_myr": 300}
 CONFIG = with_settings(Config(), SETTINGS)
+
+
+def chapter_of(candidates, **settings):
+    return search_chapter(Search(candidates, candidates, CONFIG, True, None), Report(**settings))
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +33,7 @@ def candidates():
 
 @pytest.fixture(scope="module")
 def plots(candidates):
-    chapter = search_chapter(None, Judged(candidates, CONFIG), Report())
+    chapter = chapter_of(candidates)
     return {plot.name: plot.figure for plot in chapter.plots()}
 
 
@@ -84,16 +88,15 @@ def test_links_are_by_id_or_else_by_position_and_a_mock_has_none():
 
 def test_an_inputs_own_columns_do_not_pass_for_ours(candidates):
     own = candidates.append_column("p_hvs", pa.array(["high"] * 4)).append_column("population", pa.array([1, 2, 3, 4]))
-    table = search_chapter(None, Judged(own, CONFIG), Report(cards=1)).sections[1].tables[1]
+    table = chapter_of(own, cards=1).parts[1].tables[1]
     assert {"Score", "Truly"}.isdisjoint(heading.title for heading in table.headings)
 
 
 def test_the_largest_page_is_under_ten_megabytes(candidates):
-    largest = Report(cards=20, table_rows=2000)
     with pytest.raises(ValueError, match="less than or equal"):
         Report(cards=21)
     with plot_style():
-        chapter = search_chapter(None, Judged(multiplied(candidates, 30_000), CONFIG), largest)
+        chapter = chapter_of(multiplied(candidates, 30_000), cards=20, table_rows=2000)
         page = files_of_page([chapter], with_pdf=False)[PAGE]
     assert page.count(b'<article class="card') == 20
     assert b"the first 2,000 of 30,000 stars" in page

@@ -1,6 +1,8 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 import tomllib
 
 import numpy as np
@@ -11,7 +13,6 @@ import straystars as api
 from straystars.classify.boosted import FEATURE_SETS
 from straystars.classify.models import SHIPPED
 from straystars.report.story_scores import FEATURE_MEANINGS
-from straystars.stages import explain_find
 from tests.searches import NO_PARALLAX, PLEIAD, S5_HVS1, finished, four_stars
 
 
@@ -63,10 +64,11 @@ def test_the_unusable_and_the_capped_are_told_why(explain, searched):
     assert "It was dropped at the cap" in explain(searched, S5_HVS1 + 128)
 
 
-def test_a_large_input_is_searched_on_spark_with_the_same_result(explain, searched, monkeypatch):
-    story = explain(searched, PLEIAD)
-    monkeypatch.setattr(explain_find, "_MOST_BYTES_WITHOUT_SPARK", 0)
-    assert explain(searched, PLEIAD) == story
+def test_threads_and_spark_find_the_same_star(explain, searched):
+    on_threads = subprocess.run(
+        [sys.executable, "-m", "straystars", "explain", searched, str(PLEIAD)], capture_output=True
+    )
+    assert explain(searched, PLEIAD) == " ".join(on_threads.stdout.decode().split())  # the tests' Spark is in scope
 
 
 def test_it_says_when_inputs_or_models_have_changed_or_gone(explain, straystars, tmp_path):

@@ -100,7 +100,8 @@ def test_the_pages_of_training_and_completeness_state_their_results(straystars, 
         straystars("completeness", tmp_path / "catalogue", "-o", found, "--set", "completeness.stars=1000").status == 0
     )
     share = json.loads((found / "completeness.json").read_text())["recovered"]["unbound"]["fraction"]
-    assert straystars("report", found).out.startswith(f"The scan would find {share:.0%} of")
+    stated = re.match(r"The scan would find ([\d.]+)", straystars("report", found).out)[1]
+    assert float(stated) == pytest.approx(100 * share, abs=0.5)
 
 
 def test_the_page_of_runaways_states_the_fraction(straystars, tmp_path):

@@ -126,10 +126,11 @@ def _by_name(potential: Any) -> Mapping[str, Any] | None:
 
 def _finished_candidates(path: Path, config: Config) -> tuple[pa.Table, Config]:
     from straystars.stages.characterise import CANDIDATES, STEP
-    from straystars.stages.finished import Finished, stored_config
+    from straystars.stages.finished import Finished
 
     folder = locate(path, config.storage)
     folder = folder.parent if folder.name.startswith("candidates.") else folder
     if (step := steps_of(read_manifest(folder / MANIFEST)).get(STEP)) is None:
         raise InputError(f"{path} is not the directory of a finished `run` or `characterise`.")
-    return Finished(step, folder).table(CANDIDATES), stored_config(step.config, config)
+    finished = Finished(step, folder)
+    return finished.table(CANDIDATES), finished.config(config)

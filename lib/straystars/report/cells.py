@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from straystars.report.words import MISSING, decimals_for, figures, fixed, is_known, shortened
+from straystars.report.words import MISSING, decimals_for, figures, fixed, is_known, shortened, with_minus
 
 Row = Mapping[str, Any]
 
+_MOST_DECIMALS = 9
 _GREEK = {  # of star names; omicron has no command, and Unicode spells "lamda"
     letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
@@ -94,35 +95,35 @@ def text_cell(text: str | None) -> Cell:
 
 
 def number_cell(value: float | None, spell: Callable[[float], str] = figures) -> Cell:
-    return Cell(_signed(spell(value)), value) if value is not None and is_known(value) else Cell(MISSING)
+    return Cell(with_minus(spell(value)), value) if is_known(value) else Cell(MISSING)
 
 
-def interval_cell(row: Row, name: str, is_lower_bound: bool = False) -> Cell:
+def interval_cell(row: Row, name: str) -> Cell:
     """A median and its distances from `_hi` and `_lo`."""
-    return spread_cell(row.get(name), row.get(f"{name}_lo"), row.get(f"{name}_hi"), is_lower_bound)
+    return spread_cell(row.get(name), row.get(f"{name}_lo"), row.get(f"{name}_hi"))
 
 
-def spread_cell(middle: Any, low: Any, high: Any, is_lower_bound: bool = False) -> Cell:
+def spread_cell(middle: float | None, low: float | None, high: float | None) -> Cell:
     """The larger error gets two significant figures, or one if the value then has three or more."""
-    if not all(map(is_known, (middle, low, high))) or low == high:
-        return number_cell(middle, lambda value: "≥" * is_lower_bound + figures(value))
-    error = max(high - middle, middle - low)
-    decimals = min(max(decimals_for(error, 1), decimals_for(middle, 3)), decimals_for(error, 2), 9)
-    text = "≥" * is_lower_bound + _signed(fixed(middle, decimals))
-    return Cell(text, middle, fixed(high - middle, decimals), fixed(middle - low, decimals))
+    if not (is_known(middle) and is_known(low) and is_known(high)) or low == high:
+        return number_cell(middle)
+    above, below = high - middle, middle - low
+    fewest, most = (decimals_for(max(above, below), digits) for digits in (1, 2))
+    decimals = min(max(fewest, decimals_for(middle, 3)), most, _MOST_DECIMALS)
+    return Cell(with_minus(fixed(middle, decimals)), middle, fixed(above, decimals), fixed(below, decimals))
 
 
 def error_cell(row: Row, name: str) -> Cell:
     """A value and its `_error`."""
-    value, error = row.get(name), row.get(f"{name}_error")
-    if value is None or error is None or not (is_known(value) and is_known(error) and error > 0):
+    return plus_minus_cell(row.get(name), row.get(f"{name}_error"))
+
+
+def plus_minus_cell(value: float | None, error: float | None) -> Cell:
+    """The error gets two significant figures."""
+    if not (is_known(value) and is_known(error) and error > 0):
         return number_cell(value)
-    decimals = min(decimals_for(error, 2), 9)
-    return Cell(f"{_signed(fixed(value, decimals))}\xa0±\xa0{fixed(error, decimals)}", value)
-
-
-def _signed(number: str) -> str:
-    return number.replace("-", "\N{MINUS SIGN}")
+    decimals = min(decimals_for(error, 2), _MOST_DECIMALS)
+    return Cell(f"{with_minus(fixed(value, decimals))}\xa0±\xa0{fixed(error, decimals)}", value)
 
 
 def _latex_row(cells: Sequence[str]) -> str:

@@ -6,7 +6,6 @@ the other run would have scored it, and the causes that this rules out are dropp
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,22 +14,23 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.schema import CORRECTION_INPUTS, MEASURED_COLUMNS, RAW_COLUMNS, VETTING_INPUTS
 from straystars.catalogue.vetting import usable
-from straystars.classify.models import StoredModels, read_models
+from straystars.classify.model import Model
+from straystars.classify.models import StoredModels
 from straystars.classify.select import select
 from straystars.config import Config
 from straystars.config.load import each_setting
-from straystars.errors import InputError
+from straystars.report.bearing import JUDGING, READING, SELECTING
 
 Causes = dict[str, str]  # data, settings, model or software: what about it differs
 
-_READING = ("release", "columns", "read.profiles", "corrections.", "vetting.")
-_SELECTING = ("scan.", "network.", "seed")
-_JUDGING = ("seed", "sun.", "distance.", "traceback.", "verdict.", "crossmatch.")
 _MEASURED = [
-    column.name
-    for column in (*MEASURED_COLUMNS, *CORRECTION_INPUTS, *VETTING_INPUTS)
-    if column.name not in ("parallax_zero_point", "ref_epoch")  # settings can fill these
+    *(column.name for column in (*MEASURED_COLUMNS, *CORRECTION_INPUTS, *VETTING_INPUTS)),
+    "age_gyr",
+    "age_gyr_error",
 ]
+COMPARED_COLUMNS = (*_MEASURED, *(column.name for column in RAW_COLUMNS.values()))
+
+_FILLED_BY_SETTINGS = ("parallax_zero_point", "ref_epoch")
 _SINGLE_PRECISION = 1e-6  # the same value, saved in another format
 _NAMED = 4
 _SOFTWARE = {"software": "data, settings and models are the same"}
@@ -45,68 +45,53 @@ class Run:
     selecting: Config  # the settings that the input was read and scanned with
     judging: Config
     funnel: dict[str, Any] | None  # None if every input star was characterised
+    models: StoredModels | None  # None if it used none, or they are no longer where it found them
 
     @property
     def models_fingerprint(self) -> str:
         return self.funnel["models"]["fingerprint"] if self.funnel else "none"
 
-    @cached_property
-    def models(self) -> StoredModels | None:
-        """The run's models, if they are still where it found them."""
-        if self.funnel is None:
-            return None
-        source = self.funnel["models"]["source"]
-        try:
-            found = read_models(None if source == "shipped" else source, self.selecting)
-        except (InputError, OSError):
-            return None
-        return found if found.fingerprint == self.models_fingerprint else None
-
 
 def differences(old: Run, new: Run) -> Causes:
     """All that differs between the runs."""
     found = _selection_differences(old, new)
-    settings = _settings(old.selecting, new.selecting, _READING + _SELECTING)
-    return found | _as_cause(settings | _settings(old.judging, new.judging, _READING + _JUDGING))
+    settings = _settings(old.selecting, new.selecting, READING + SELECTING)
+    return found | _as_cause(settings | _settings(old.judging, new.judging, READING + JUDGING))
 
 
 def causes_of_verdicts(old: Run, new: Run, old_rows: np.ndarray, new_rows: np.ndarray) -> list[Causes]:
     """For stars in both runs. Models choose stars but do not judge them, so they are never the cause."""
-    settings = _settings(old.selecting, new.selecting, _READING)
-    settings |= _settings(old.judging, new.judging, _READING + _JUDGING)
+    settings = _settings(old.selecting, new.selecting, READING)
+    settings |= _settings(old.judging, new.judging, READING + JUDGING)
     before, after = old.stars.take(old_rows), new.stars.take(new_rows)
-    differs = {
-        name: ~np.isclose(_as_given(before, name), _as_given(after, name), _SINGLE_PRECISION, 0, equal_nan=True)
-        for name in _MEASURED
-    }
+    names = np.array([name for name in _MEASURED if name not in _FILLED_BY_SETTINGS])
+    differs = np.column_stack([_differs(_as_given(before, name), _as_given(after, name)) for name in names])
+    patterns, of_star = np.unique(np.packbits(differs, axis=1), axis=0, return_inverse=True)  # few occur
     causes = []
-    for row in range(len(old_rows)):
-        columns = [name for name, mask in differs.items() if mask[row]]
-        causes.append(({"data": f"new {_listed(columns)}"} if columns else {}) | _as_cause(settings) or _SOFTWARE)
-    return causes
+    for pattern in np.unpackbits(patterns, axis=1, count=len(names)):
+        columns = names[pattern == 1].tolist()
+        found = ({"data": f"new {_first_few(columns)}"} if columns else {}) | _as_cause(settings)
+        causes.append(found or _SOFTWARE)
+    return [causes[index] for index in of_star]
 
 
-def causes_of_absence(old: Run, new: Run, is_new: bool, rows: np.ndarray) -> list[Causes]:
-    """For stars that are only in the new run, or only in the old."""
+def causes_of_absence(old: Run, new: Run, rows: np.ndarray, is_new: bool) -> list[Causes]:
+    """For these rows of the new run, which the old one lacks; or for those of the old run."""
     suspects = _selection_differences(old, new)
     having, lacking = (new, old) if is_new else (old, new)
-    is_capped = lacking.funnel is not None and lacking.funnel["shortlist"]["dropped"]["cap"] > 0
-    if len(suspects) < 2 or not len(rows) or having.funnel is None or lacking.models is None:
+    if len(suspects) < 2 or not len(rows) or having.funnel is None or lacking.funnel is None or lacking.models is None:
         return [suspects or _SOFTWARE] * len(rows)
-    stars = having.stars.take(rows)
-    untested = {"settings"} if _settings(old.selecting, new.selecting, _READING) else set()  # the row is already read
-    causes = []
-    for passes_there, passes_its_models in zip(
-        _selected(stars, lacking.models, lacking.selecting),
-        _selected(stars, lacking.models, having.selecting),
-        strict=True,
-    ):
-        if passes_there:  # so it was not in that run's input as it is here, or it was crowded out
-            kept = set(suspects) if is_capped else {"data"}
-        else:
-            kept = {"settings" if passes_its_models else "model"}
-        causes.append({cause: what for cause, what in suspects.items() if cause in kept | untested} or suspects)
-    return causes
+    untested = {"settings"} if _settings(old.selecting, new.selecting, READING) else set()  # the row is already read
+
+    def narrowed_to(*causes: str) -> Causes:
+        return {cause: what for cause, what in suspects.items() if cause in {*causes, *untested}} or suspects
+
+    # A star that passes there was not in that run's input as it is here, or else it was crowded out.
+    if_it_passes = suspects if lacking.funnel["shortlist"]["dropped"]["cap"] else narrowed_to("data")
+    choices = [if_it_passes, narrowed_to("settings"), narrowed_to("model")]
+    (stars,), models = having.stars.take(rows).combine_chunks().to_batches(), lacking.models.load()
+    passes = [_is_shortlisted(stars, models, run.selecting) for run in (lacking, having)]
+    return [choices[index] for index in np.select(passes, [0, 1], 2)]
 
 
 def _selection_differences(old: Run, new: Run) -> Causes:
@@ -118,7 +103,8 @@ def _selection_differences(old: Run, new: Run) -> Causes:
     }
     files = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     found = {"data": f"input files {files}"} if files else {}
-    found |= _as_cause(_settings(old.selecting, new.selecting, _READING + _SELECTING * bool(old.funnel and new.funnel)))
+    bearing = READING + SELECTING if old.funnel and new.funnel else READING
+    found |= _as_cause(_settings(old.selecting, new.selecting, bearing))
     if old.models_fingerprint != new.models_fingerprint:
         found["model"] = f"models {old.models_fingerprint[:8]} -> {new.models_fingerprint[:8]}"
     return found
@@ -133,11 +119,16 @@ def _settings(old: Config, new: Config, prefixes: tuple[str, ...]) -> dict[str, 
 
 
 def _as_cause(settings: dict[str, str]) -> Causes:
-    return {"settings": _listed(list(settings.values()))} if settings else {}
+    return {"settings": _first_few(list(settings.values()))} if settings else {}
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+def _first_few(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
+
+
+def _differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return ~np.isclose(before, after, rtol=_SINGLE_PRECISION, atol=0, equal_nan=True)
 
 
 def _as_given(stars: pa.Table, name: str) -> np.ndarray:
@@ -146,6 +137,6 @@ def _as_given(stars: pa.Table, name: str) -> np.ndarray:
     return np.where(np.isnan(raw), floats(stars, name), raw)
 
 
-def _selected(stars: pa.Table, models: StoredModels, config: Config) -> np.ndarray:
-    (rows,) = stars.combine_chunks().to_batches()
-    return np.isin(np.arange(len(rows)), select(rows, usable(rows), models.load(), config)["hvs"].selected)
+def _is_shortlisted(rows: pa.RecordBatch, models: Sequence[Model], config: Config) -> np.ndarray:
+    selection = select(rows, usable(rows), [model for model in models if model.target == "hvs"], config)["hvs"]
+    return np.isin(np.arange(len(rows)), selection.selected)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from straystars.report.page import Funnel, Stage
+from straystars.report.page import Funnel, FunnelLine
 
-FATES = {  # the rows that a step leaves, and why it drops the others
+_FATES = {  # the rows that a step leaves, and why it drops the others
     "unusable": ("Usable", "a missing or impossible position, parallax, proper motion or error"),
     "no_model": ("Scored", "no value in a column that every model needs"),
     "sample_cuts": ("Within the model's sample", "outside its cuts in parallax error, magnitude or colour"),
@@ -23,10 +23,10 @@ def funnels(counts: dict[str, Any]) -> list[Funnel]:
     """A step that dropped no row is left out."""
     found = []
     for key, title, last in (("shortlist", "Fast stars", "Shortlisted"), ("halo", "Halo stars", "In the halo table")):
-        stages = [Stage("Rows read", counts["input_rows"])]
+        lines = [FunnelLine("Rows read", counts["input_rows"])]
         for fate, rows in counts[key]["dropped"].items():
             if rows:
-                kept, why = FATES.get(fate, (f"Past {fate}", fate))
-                stages.append(Stage(kept, stages[-1].left - rows, f"{rows:,} dropped: {why}"))
-        found.append(Funnel(title, [*stages, Stage(last, counts[key]["kept"])]))
+                kept, why = _FATES.get(fate, (f"Past {fate}", fate))
+                lines.append(FunnelLine(kept, lines[-1].left - rows, f"{rows:,} dropped: {why}"))
+        found.append(Funnel(title, [*lines, FunnelLine(last, counts[key]["kept"])]))
     return found

@@ -1,5 +1,6 @@
 """Pictures of a halo model, from what `train` stores: its entry in `metrics.json`, and `halo_outcomes.parquet`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Metrics = dict[str, Any]
+Metrics = Mapping[str, Any]
 
+_LEADING_FEATURES = 10
 _RATIOS = {"recall": ("recall", BLUE), "precision": ("precision", VERMILION), "mcc": ("MCC", GREEN)}
 _OUTCOMES = {  # in the order of drawing: the count in the metrics, the legend, the colour and the marker
     "rejected": ("true_negatives", "other stars", PALE, "."),
@@ -38,8 +40,9 @@ _AXES = {
 
 def halo_figures(name: str, metrics: Metrics, outcomes: pa.Table) -> dict[str, "Figure"]:
     """Every picture of one model, by caption. `metrics` is its entry under "models", and `outcomes` the whole file."""
+    own_outcomes = outcomes.filter(pc.field("halo_model") == name)
     figures = {
-        "Hits, misses and false alarms": outcomes_figure(metrics, outcomes.filter(pc.field("halo_model") == name)),
+        "Hits, misses and false alarms": outcomes_figure(metrics, own_outcomes, has_radial_velocity="6d" in name),
         "Over the sky": sky_figure(metrics),
         "By magnitude": magnitude_figure(metrics),
         "Reliability": reliability_figure(metrics),
@@ -52,7 +55,7 @@ def halo_figures(name: str, metrics: Metrics, outcomes: pa.Table) -> dict[str, "
     return figures
 
 
-def outcomes_figure(metrics: Metrics, outcomes: pa.Table) -> "Figure":
+def outcomes_figure(metrics: Metrics, outcomes: pa.Table, has_radial_velocity: bool) -> "Figure":
     """A sample of one model's test stars in velocity, colour and magnitude, distance and on the sky."""
     figure = new_figure(11, 7)
     colour, magnitude = ("g_ks", "absolute_ks_mag") if "g_ks" in metrics["importance"] else ("bp_rp", "absolute_g_mag")
@@ -72,8 +75,11 @@ def outcomes_figure(metrics: Metrics, outcomes: pa.Table) -> "Figure":
             axes.plot(floats(stars, across), floats(stars, up), marker, label=label, **style)
         distance = floats(stars, "distance_kpc")
         distances.hist(distance[np.isfinite(distance)], np.geomspace(0.03, 30, 31), histtype="step", color=shade)
+    labels = dict(_AXES)
+    if not has_radial_velocity:
+        labels |= {name: f"pseudo-{label}" for name, label in _AXES.items() if name.endswith("_kms")}
     for axes, (across, up) in zip(panels, pairs, strict=True):
-        axes.set(xlabel=_AXES[across], ylabel=_AXES[up])
+        axes.set(xlabel=labels[across], ylabel=labels[up])
         axes.yaxis.set_inverted(up.endswith("_mag"))
     for axes in panels[:2]:
         axes.set(xlim=(-550, 550), ylim=(-450, 550))
@@ -118,7 +124,12 @@ def reliability_figure(metrics: Metrics) -> "Figure":
 
 
 def importance_figure(metrics: Metrics) -> "Figure":
-    shares = dict(sorted(metrics["importance"].items(), key=lambda item: item[1]))
+    """A long tail of features is shown as one bar."""
+    ranked = sorted(metrics["importance"].items(), key=lambda item: -item[1])
+    if len(ranked) > 2 * _LEADING_FEATURES:
+        tail = [share for _, share in ranked[_LEADING_FEATURES:]]
+        ranked = [*ranked[:_LEADING_FEATURES], (f"{len(tail)} others", sum(tail))]
+    shares = dict(reversed(ranked))
     figure = new_figure(5.4, 1 + 0.22 * len(shares))
     axes = figure.subplots()
     axes.barh(list(shares), list(shares.values()), color=BLUE)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,12 +22,21 @@ _WIDEST_OF_A_PAIR_IN = 5.4
 _MOST_VECTOR_BYTES = 250_000
 
 
+Citations = dict[str, str]  # paper: what it is cited for
+
+
 @dataclass(frozen=True)
 class Plot:
     name: str  # of its PDF file
     title: str
     figure: "Figure"
     caption: str = ""
+
+    @classmethod
+    def of(cls, name: str, figure: "Figure", captions: Mapping[str, tuple[str, str]]) -> "Plot":
+        """With the title and caption that its name has in `captions`."""
+        title, caption = captions[name]
+        return cls(name, title, figure, caption)
 
     @property
     def is_wide(self) -> bool:
@@ -42,8 +51,8 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One line of a funnel: the rows that are left after a step, and why the others went."""
+class FunnelLine:
+    """The rows that are left after a step, and why the others went."""
 
     title: str
     left: int
@@ -53,11 +62,11 @@ class Stage:
 @dataclass(frozen=True)
 class Funnel:
     title: str
-    stages: Sequence[Stage]
+    lines: Sequence[FunnelLine]
 
-    def length(self, stage: Stage) -> float:
+    def length(self, line: FunnelLine) -> float:
         """Of its bar, from 0 to 1, on a logarithmic scale."""
-        return math.log1p(stage.left) / math.log1p(max(self.stages[0].left, 1))
+        return math.log1p(line.left) / math.log1p(max(self.lines[0].left, 1))
 
 
 @dataclass(frozen=True)
@@ -77,8 +86,8 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Section:
-    """Its parts are shown in the order of these fields."""
+class Part:
+    """One titled part of a chapter. What it holds is shown in the order of these fields."""
 
     title: str
     paragraphs: Sequence[str] = ()
@@ -91,7 +100,7 @@ class Section:
 @dataclass(frozen=True)
 class Methods:
     text: Sequence[str]
-    citations: dict[str, str]  # paper: what it is cited for
+    citations: Citations
     settings: dict[str, str] = field(default_factory=dict)  # those that differ from the defaults, as TOML
     inputs: Sequence[str] = ()
 
@@ -103,22 +112,26 @@ class Chapter:
     subject: str
     headline: str
     details: Sequence[str]
-    sections: Sequence[Section]
+    parts: Sequence[Part]
     methods: Methods
 
     def plots(self) -> Iterator[Plot]:
-        for section in self.sections:
-            yield from section.plots
-            yield from (card.plot for card in section.cards if card.plot)
+        for part in self.parts:
+            yield from part.plots
+            yield from (card.plot for card in part.cards if card.plot)
 
 
 def files_of_page(chapters: Sequence[Chapter], with_pdf: bool) -> dict[str, bytes]:
     """The page and the files that go with it, by name. Call it inside `plot_style`."""
     files = {PAGE: _html(chapters).encode(errors="replace")}
-    for chapter in chapters:
-        tables = [table for section in chapter.sections for table in section.tables if table.name]
+    for number, chapter in enumerate(chapters, 1):
+        tables = [table for part in chapter.parts for table in part.tables if table.name]
         files |= {f"{table.name}.tex": table.latex().encode(errors="replace") for table in tables}
-        files |= {f"figures/{plot.name}.pdf": saved(plot.figure, "pdf") for plot in chapter.plots() if with_pdf}
+        for plot in chapter.plots() if with_pdf else ():
+            name = f"figures/{plot.name}.pdf"
+            if name in files:  # a search and a fit of runaways both have a map of the sky
+                name = f"figures/{plot.name}_{number}.pdf"
+            files[name] = saved(plot.figure, "pdf")
     return files
 
 

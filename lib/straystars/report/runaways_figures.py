@@ -11,12 +11,15 @@ from straystars.catalogue.columns import floats
 from straystars.catalogue.spectral_types import CLASSES, TYPE_NAMES
 from straystars.galaxy.frames import galactic_coordinates
 from straystars.mocks.binaries.lognormals import LogNormals
+from straystars.report.cells import spread_cell
 from straystars.report.style import BLUE, GREY, VERMILION, new_figure
 from straystars.storage import Location
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+LIKELY = 0.5  # the probability above which a star is counted in a population
 
 _CORNER_LABELS = {
     "runaway_fraction": "runaway fraction",
@@ -51,7 +54,7 @@ def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> 
     """Each parameter's posterior and each pair's, with contours that hold 68% and 95%. Lines mark a twin's truth."""
     names = [name for name in _CORNER_LABELS if name in draws.schema.names]
     values, truth, size = [floats(draws, name) for name in names], truth or {}, len(names)
-    limits = [np.percentile(column, [0.05, 99.95]) for column in values]
+    limits = [_limits(column, truth.get(name)) for name, column in zip(names, values, strict=True)]
     figure = new_figure(1.7 * size + 0.6, 1.7 * size + 0.6, layout=None)
     inch = 1 / figure.get_figwidth()
     grid = figure.add_gridspec(
@@ -63,8 +66,7 @@ def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> 
         axes.locator_params(nbins=3, prune="both")
         if row == column:
             axes.hist(values[row], 30, range=tuple(limits[row]), color=BLUE, alpha=0.6)
-            low, median, high = np.percentile(values[row], [16, 50, 84])
-            axes.set_title(f"${median:.3g}^{{+{high - median:.2g}}}_{{-{median - low:.2g}}}$", fontsize=10)
+            axes.set_title(spread_cell(*np.percentile(values[row], [50, 16, 84])).latex, fontsize=10)
             axes.set_yticks([])
         else:
             _contours(axes, values[column], values[row], [limits[column], limits[row]])
@@ -100,18 +102,11 @@ def sky_figure(stars: pa.Table) -> "Figure":
     figure = new_figure(9.0, 4.0)
     axes = figure.subplots()
     longitude, latitude = galactic_coordinates(floats(stars, "ra"), floats(stars, "dec"))
+    longitude = (longitude + 180) % 360 - 180
     for label, colour, chosen in _classes(stars):
-        axes.plot(
-            (longitude[chosen] + 180) % 360 - 180,
-            latitude[chosen],
-            ".",
-            ms=4,
-            rasterized=True,
-            color=colour,
-            label=label,
-        )
+        axes.plot(longitude[chosen], latitude[chosen], ".", ms=4, rasterized=True, color=colour, label=label)
     axes.set(xlim=(180, -180), xlabel="Galactic longitude (deg)", ylabel="Galactic latitude (deg)")
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside upper center", ncols=3, markerscale=2)
     return figure
 
 
@@ -160,12 +155,21 @@ def selection_figure(selection: np.ndarray) -> "Figure":
 
 
 def _classes(stars: pa.Table) -> list[tuple[str, str, np.ndarray]]:
-    is_runaway, is_outlier = floats(stars, "p_runaway") > 0.5, floats(stars, "p_outlier") > 0.5
+    is_runaway, is_outlier = floats(stars, "p_runaway") > LIKELY, floats(stars, "p_outlier") > LIKELY
     return [
         ("others", GREY, ~is_runaway & ~is_outlier),
-        ("p_runaway > 0.5", VERMILION, is_runaway),
-        ("p_outlier > 0.5", BLUE, is_outlier),
+        (f"p_runaway > {LIKELY}", VERMILION, is_runaway),
+        (f"p_outlier > {LIKELY}", BLUE, is_outlier),
     ]
+
+
+def _limits(draws: np.ndarray, truth: float | None) -> np.ndarray:
+    """They take in the truth, which matters most when the posterior misses it."""
+    low, high = np.percentile(draws, [0.05, 99.95])
+    if truth is None:
+        return np.array([low, high])
+    margin = 0.05 * (high - low)
+    return np.array([min(low, truth - margin), max(high, truth + margin)])
 
 
 def _contours(axes: "Axes", x: np.ndarray, y: np.ndarray, limits: list[np.ndarray]) -> None:

@@ -1,77 +1,31 @@
 """All the stars of a search at once: on the sky, in speed against radius, and in two classic diagrams."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
-from straystars.catalogue.columns import booleans, floats
+from straystars.catalogue.columns import floats
 from straystars.catalogue.flags import has_flag
-from straystars.classify.features import with_outside_measurements
 from straystars.config import Config
-from straystars.galaxy.escape import escape_speed_kms
+from straystars.galaxy.escape import MEASURED_WITHIN_KPC, escape_speed_kms
 from straystars.galaxy.frames import Frame, galactic_coordinates
 from straystars.galaxy.photometry import distance_modulus
 from straystars.infer.flags import SPEED_LOWER_BOUND
 from straystars.infer.speeds import TOOMRE_THICK_KMS, TOOMRE_THIN_KMS
 from straystars.report.page import Plot
-from straystars.report.style import BLUE, GREY, INK, PALE, VERDICT_LOOKS, new_figure, plain_log_axis
+from straystars.report.search_groups import Group
+from straystars.report.style import BLUE, GREY, INK, PALE, new_figure, plain_log_axis
+from straystars.report.words import with_minus
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-SIMPLE_INPUTS = (
-    "ra", "dec", "parallax", "parallax_error", "pmra", "pmdec", "radial_velocity", "phot_g_mean_mag", "bp_rp",
-    "spec_distance_pc", "spec_distance_pc_error", "spec_radial_velocity",
-)  # fmt: skip
-
-_MOST_OF_A_GROUP = 4000
 _MOST_AS_VECTORS = 300  # a larger group is drawn as a picture, to keep the file small
 _MOST_WITH_ERRORS = 60
 _MOST_LINEAR_KMS = 4000.0  # on a longer linear axis the escape band is a line
-_WILLIAMS_REACH_KPC = 50.0
-
-
-@dataclass(frozen=True)
-class Group:
-    """Stars that share a symbol. `numbers` are their card numbers, or 0."""
-
-    label: str
-    stars: pa.Table
-    numbers: np.ndarray
-    style: dict[str, Any]
-
-
-def verdict_groups(candidates: pa.Table, numbered: int) -> Iterator[Group]:
-    """The dullest first, so that the best are drawn on top."""
-    verdicts = candidates["verdict"].to_numpy()
-    for verdict, (colour, marker) in reversed(VERDICT_LOOKS.items()):
-        if len(rows := np.flatnonzero(verdicts == verdict)):
-            size = float(np.clip(18 * len(rows) ** -0.33, 1.6, 6)) * (1.6 if marker == "*" else 1)
-            drawn = np.union1d(rows[rows < numbered], _thinned(rows))
-            style = {"color": colour, "marker": marker, "markersize": size}
-            yield Group(
-                _label(verdict, drawn, len(rows)), candidates.take(drawn), (drawn + 1) * (drawn < numbered), style
-            )
-
-
-def simple_group(name: str, stars: pa.Table, total: int, config: Config, is_background: bool) -> Group:
-    """Stars that were not characterised. Each is put at the inverse of its parallax, if that is well measured."""
-    stars = stars.take(_thinned(np.arange(len(stars))))
-    rows = with_outside_measurements(pa.record_batch({name: floats(stars, name) for name in SIMPLE_INPUTS}))
-    ra, dec, parallax, error, *motion = (floats(rows, name) for name in SIMPLE_INPUTS[:7])
-    is_measured = (parallax > 0) & (parallax >= config.verdict.parallax_over_error * error)
-    distance = 1 / np.where(is_measured, parallax, np.nan)
-    position, velocity = Frame.from_sun(config.sun).to_galactocentric(ra, dec, distance, *motion)
-    values = {"distance_kpc": distance, "distance_measured": is_measured}
-    values |= {"r_gc_kpc": np.linalg.norm(position, axis=1), "v_gc_kms": np.linalg.norm(velocity, axis=1)}
-    values |= dict(zip(("u_kms", "v_kms", "w_kms"), velocity.T, strict=True))
-    style = {"color": PALE, "markersize": 2.2} if is_background else {"color": BLUE, "markersize": 4}
-    table = pa.table(dict(zip(rows.schema.names, rows.columns, strict=True)) | values)
-    return Group(_label(name, stars, total), table, np.zeros(len(stars), int), style | {"marker": "o"})
+_ESCAPE_CURVES = 4000
 
 
 def diagrams(groups: list[Group], config: Config) -> list[Plot]:
@@ -84,7 +38,7 @@ def _sky(groups: list[Group]) -> Plot:
     for b in range(-60, 61, 30):
         axes.plot(*_hammer(along, np.full(61, b)), color=PALE, linewidth=0.4 if b else 0.9, zorder=0)
         x, y = _hammer(np.array(180), np.array(b))
-        axes.text(x - 0.07, 1.13 * y, f"{b}°".replace("-", "\N{MINUS SIGN}"), ha="right", va="center", size=9)
+        axes.text(x - 0.07, 1.13 * y, with_minus(f"{b}°"), ha="right", va="center", size=9)
     for l in range(-180, 181, 60):
         is_edge = abs(l) == 180
         axes.plot(*_hammer(np.full(61, l), up), color=INK if is_edge else PALE, linewidth=0.6 if is_edge else 0.4)
@@ -93,7 +47,7 @@ def _sky(groups: list[Group]) -> Plot:
     for group in groups:
         l_deg, b_deg = galactic_coordinates(floats(group.stars, "ra"), floats(group.stars, "dec"))
         _scatter(axes, group, *_hammer((l_deg + 180) % 360 - 180, b_deg))
-        axes.plot([], [], group.style["marker"], color=group.style["color"], markersize=6, label=group.label)
+        axes.plot([], [], group.marker, color=group.colour, markersize=6, label=group.label)
     axes.set(aspect="equal", xlim=(-2.9, 2.9), ylim=(-1.5, 1.5))
     axes.set_axis_off()
     figure.legend(loc="upper center", bbox_to_anchor=(0.52, 0.26), ncols=2, reverse=True)
@@ -110,26 +64,20 @@ def _hammer(l_deg: np.ndarray, b_deg: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _speeds(groups: list[Group]) -> Plot:
     figure, axes = _panel("Galactocentric radius (kpc)", "Galactocentric speed (km/s)")
-    radii, speeds = (_all(groups, name) for name in ("r_gc_kpc", "v_gc_kms"))
-    radius = np.geomspace(max(0.8 * radii.min(initial=4), 1e-4), 1.3 * radii.max(initial=30), 80)
-    curves = escape_speed_kms(radius[:, None], *np.random.default_rng(0).standard_normal((2, 2000)))
-    for percent in (2.3, 15.9):
-        band = np.percentile(curves, [percent, 100 - percent], axis=1)
-        axes.fill_between(radius, *band, color=BLUE, alpha=0.1, linewidth=0)
-    for part, line in ((radius[radius <= _WILLIAMS_REACH_KPC], "-"), (radius, ":")):
-        axes.plot(part, escape_speed_kms(part), line, color=BLUE, linewidth=1, zorder=1)
-    axes.text(radius[-2], 1.05 * escape_speed_kms(radius[-16], 2), "escape speed", color=BLUE, ha="right", size=10)
-    top = max(800, min(1.05 * _all(groups, "v_gc_kms_hi").max(initial=0), 1.5 * speeds.max(initial=0)))
-    top = max(top, 1.1 * speeds.max(initial=0))
+    radii, speeds = _all(groups, "r_gc_kpc"), _all(groups, "v_gc_kms")
+    nearest, farthest = max(0.8 * radii.min(initial=4), 1e-4), 1.3 * radii.max(initial=30)
+    _escape_band(axes, np.geomspace(nearest, farthest, 80))
     for group in groups:
-        x, y, low, high = (floats(group.stars, n) for n in ("r_gc_kpc", "v_gc_kms", "v_gc_kms_lo", "v_gc_kms_hi"))
-        bars = {"color": group.style["color"], "linewidth": 0.7}
-        is_bound = has_flag(group.stars, SPEED_LOWER_BOUND)
-        if len(x) <= _MOST_WITH_ERRORS:
-            axes.hlines(y, floats(group.stars, "r_gc_kpc_lo"), floats(group.stars, "r_gc_kpc_hi"), **bars)
-            axes.vlines(x, low, high, **bars)
-        _scatter(axes, group, x, y, is_bound)
-    axes.set(xlim=radius[[0, -1]], ylim=(0, top))
+        radius, speed = floats(group.stars, "r_gc_kpc"), floats(group.stars, "v_gc_kms")
+        if len(group.stars) <= _MOST_WITH_ERRORS:
+            bars = {"color": group.colour, "linewidth": 0.7}
+            axes.hlines(speed, floats(group.stars, "r_gc_kpc_lo"), floats(group.stars, "r_gc_kpc_hi"), **bars)
+            axes.vlines(radius, floats(group.stars, "v_gc_kms_lo"), floats(group.stars, "v_gc_kms_hi"), **bars)
+        _scatter(axes, group, radius, speed, is_lower_limit=has_flag(group.stars, SPEED_LOWER_BOUND))
+    fastest = speeds.max(initial=0)
+    with_bars = min(1.05 * _all(groups, "v_gc_kms_hi").max(initial=0), 1.5 * fastest)  # a long one is cut short
+    top = max(800, 1.1 * fastest, with_bars)
+    axes.set(xlim=(nearest, farthest), ylim=(0, top))
     plain_log_axis(axes, "x")
     if top > _MOST_LINEAR_KMS:
         axes.set_ylim(bottom=max(0.8 * speeds.min(initial=100), 1))
@@ -137,10 +85,22 @@ def _speeds(groups: list[Group]) -> Plot:
     _note_if_empty(axes, groups, ("v_gc_kms",), "a distance and a speed")
     caption = (
         "The escape speed is that of Williams+2017, with its 1 and 2 sigma bands, and dotted where it is extrapolated. "
-        "Bars run from the 16th to the 84th percentile. An arrowhead marks a lower bound, for a star with no radial "
+        f"Bars, for a verdict with up to {_MOST_WITH_ERRORS} stars, run from the 16th to the 84th percentile. The "
+        "speed of an open symbol rests on the prior. An arrowhead marks a lower bound, for a star with no radial "
         "velocity."
     )
     return Plot("speed_radius", "Speed against radius", figure, caption)
+
+
+def _escape_band(axes: "Axes", radius_kpc: np.ndarray) -> None:
+    curves = escape_speed_kms(radius_kpc[:, None], *np.random.default_rng(0).standard_normal((2, _ESCAPE_CURVES)))
+    for sigma in (2, 1):
+        tail = NormalDist().cdf(-sigma)
+        axes.fill_between(radius_kpc, *np.quantile(curves, [tail, 1 - tail], axis=1), color=BLUE, alpha=0.1, lw=0)
+    for part, line in ((radius_kpc[radius_kpc <= MEASURED_WITHIN_KPC], "-"), (radius_kpc, ":")):
+        axes.plot(part, escape_speed_kms(part), line, color=BLUE, linewidth=1, zorder=1)
+    above_band_kms = 1.05 * escape_speed_kms(radius_kpc[-16], 2)
+    axes.text(radius_kpc[-2], above_band_kms, "escape speed", color=BLUE, ha="right", size=10)
 
 
 def _toomre(groups: list[Group], config: Config) -> Plot:
@@ -171,24 +131,28 @@ def _colours(groups: list[Group]) -> Plot:
     axes.autoscale_view()
     axes.invert_yaxis()
     _note_if_empty(axes, groups, ("distance_kpc", "phot_g_mean_mag", "bp_rp"), "a distance and a colour")
-    caption = "The stars that have Gaia photometry, at their median distances. Dust is not corrected for."
+    caption = (
+        "The stars that have Gaia photometry, at their median distances, which for open symbols rest on the prior. "
+        "Dust is not corrected for."
+    )
     return Plot("colour_magnitude", "Colour and magnitude", figure, caption)
 
 
-def _scatter(axes: "Axes", group: Group, x: np.ndarray, y: np.ndarray, is_bound: np.ndarray | None = None) -> None:
+def _scatter(axes: "Axes", group: Group, x: np.ndarray, y: np.ndarray, is_lower_limit: Any = np.False_) -> None:
     from matplotlib.patheffects import withStroke
 
-    style: dict[str, Any] = {**group.style, "rasterized": len(x) > _MOST_AS_VECTORS}
-    shape = style.pop("marker")
-    style["markeredgewidth"] = min(0.15 * style["markersize"], 0.9)
-    is_open = ~booleans(group.stars, "distance_measured") & ("verdict" in group.stars.schema.names)
-    is_bound = np.zeros(len(x), bool) if is_bound is None else is_bound
-    for chosen, fill in ((~is_open, style["color"]), (is_open, "white")):
-        for rows, marker in ((chosen & ~is_bound, shape), (chosen & is_bound, "^")):
+    style: dict[str, Any] = {
+        "color": group.colour,
+        "markersize": group.size_pt,
+        "markeredgewidth": min(0.15 * group.size_pt, 0.9),
+        "rasterized": len(x) > _MOST_AS_VECTORS,
+    }
+    for chosen, fill in ((~group.is_open, group.colour), (group.is_open, "white")):
+        for rows, marker in ((chosen & ~is_lower_limit, group.marker), (chosen & is_lower_limit, "^")):
             if rows.any():
                 axes.plot(x[rows], y[rows], marker, markerfacecolor=fill, **style)
-    for row in np.flatnonzero((group.numbers > 0) & np.isfinite(x + y)):
-        label = axes.annotate(str(group.numbers[row]), (x[row], y[row]), (4, 4), textcoords="offset points")
+    for row in np.flatnonzero((group.card_numbers > 0) & np.isfinite(x + y)):
+        label = axes.annotate(str(group.card_numbers[row]), (x[row], y[row]), (4, 4), textcoords="offset points")
         label.set(weight="bold", path_effects=[withStroke(linewidth=2, foreground="white")])
 
 
@@ -207,11 +171,3 @@ def _panel(across: str = "", up: str = "", **margins: float) -> tuple["Figure", 
 def _all(groups: list[Group], name: str) -> np.ndarray:
     values = np.concatenate([[], *(floats(group.stars, name) for group in groups)])
     return values[np.isfinite(values)]
-
-
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[:: max(-(-len(rows) // _MOST_OF_A_GROUP), 1)]
-
-
-def _label(name: str, drawn: Any, total: int) -> str:
-    return f"{name} ({total:,})" if len(drawn) == total else f"{name} ({len(drawn):,} of {total:,})"

@@ -1,9 +1,10 @@
-"""The pictures on one star's card. They show the very draws behind its row of `candidates.parquet`."""
+"""The pictures on one star's card, of the posterior behind its row of `candidates.parquet`."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from straystars.config.infer import Verdict
 from straystars.galaxy.escape import escape_speed_kms
 from straystars.galaxy.frames import Frame
 from straystars.infer.one_star import StarPosterior
@@ -18,36 +19,44 @@ if TYPE_CHECKING:
 
 _CROSSINGS, _ORBITS = 512, 16
 _DOTS = 200
+_Y, _Z = 1, 2  # the axis that points up in a panel
 _SHORTEST_PATH_MYR, _USUAL_PATH_MYR = 3.0, 50.0
+
+
+def is_radial(row: Row, rules: Verdict) -> bool:
+    return is_known(row["ejection_chi2"]) and row["ejection_chi2"] < rules.radial_chi2
 
 
 def star_plot(posterior: StarPosterior, row: Row) -> Plot:
     figure = new_figure(10.5, 2.75, None)
     margins = {"left": 0.02, "right": 0.99, "bottom": 0.17, "top": 0.9, "wspace": 0.3}
     panels = figure.subplots(1, 2 if posterior.star.radial_velocity is None else 4, gridspec_kw=margins)
-    draws = posterior.draws()
-    is_radial = is_known(row["ejection_chi2"]) and row["ejection_chi2"] < posterior.config.verdict.radial_chi2
-    needed = row["ejection_distance_kpc"] if is_radial else None
-    _histogram(panels[0], draws.distance_kpc, "Distance posterior", "distance (kpc)", needed)
-    caption = "The darker part runs from the 16th to the 84th percentile. "
-    caption += "The red line is the distance that an origin at the centre needs. " * is_radial
+    draws = posterior.draws(posterior.config.distance.draws)
+    needed_kpc = row["ejection_distance_kpc"] if is_radial(row, posterior.config.verdict) else None
+    _histogram(panels[0], draws.distance_kpc, "Distance posterior", "distance (kpc)", needed_kpc)
+    caption = ["The darker part runs from the 16th to the 84th percentile."]
+    if needed_kpc is not None:
+        caption.append("The red line is the distance that an origin at the centre needs.")
     if posterior.star.radial_velocity is None:
-        escape = float(escape_speed_kms(np.median(draws.radius_kpc)))
-        _histogram(panels[1], draws.speed_kms, "Least speed", "Galactocentric speed (km/s)", escape)
-        caption += "On the right, the red line is the escape speed. Without a radial velocity there is no orbit."
+        escape_kms = float(escape_speed_kms(np.median(draws.radius_kpc)))
+        _histogram(panels[1], draws.speed_kms, "Least speed", "Galactocentric speed (km/s)", escape_kms)
+        caption.append(
+            "On the right, the red line is the escape speed at its median radius. Without a radial velocity there is "
+            "no orbit."
+        )
     else:
-        caption += _crossings(panels[1], posterior) + _orbits(panels[2], panels[3], posterior, row)
+        caption += [_crossings(panels[1], posterior), _orbits(panels[2], panels[3], posterior, row)]
     for axes in panels:
         axes.locator_params(nbins=4)
-    return Plot(f"star_{row['release']}_{row['source_id']}", "Distance and origin", figure, caption)
+    return Plot(f"star_{row['release']}_{row['source_id']}", "Distance and origin", figure, " ".join(caption))
 
 
 def _histogram(axes: "Axes", values: np.ndarray, title: str, label: str, marked: float | None) -> None:
-    first, low, high, last = np.percentile(values, [0.05, 15.87, 84.13, 99.5])
+    first, low, high, last = np.percentile(values, [0.05, 16, 84, 99.5])
     counts, edges = np.histogram(values, 48, (first, last))
-    middles = (edges[1:] + edges[:-1]) / 2
-    for shown in (counts, counts * ((middles >= low) & (middles <= high))):
-        axes.stairs(shown, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0)
+    inner_edges = np.clip(edges, low, high)
+    for shown_edges in (edges, inner_edges):
+        axes.stairs(counts, shown_edges, fill=True, color=BLUE, alpha=0.3, linewidth=0)
     axes.stairs(counts, edges, color=BLUE, linewidth=0.9)
     if marked is not None:
         axes.axvline(marked, color=VERMILION, linewidth=1.2)
@@ -61,23 +70,24 @@ def _crossings(axes: "Axes", posterior: StarPosterior) -> str:
     if regions is not None:
         levels = sorted({regions.level(TWO_SIGMA), regions.level(ONE_SIGMA)})
         axes.contour(*regions.grid_kpc, regions.density, levels, colors=BLUE, linewidths=[0.5, 1.1])
-    landmarks = _landmarks(axes, posterior, 1)
+    landmarks = _landmarks(axes, posterior, _Y)
     if not len(points):
-        _square(axes, "Last disc crossing", landmarks, 1)
-        return "No orbit has crossed the disc within the traceback time. "
+        _square(axes, "Last disc crossing", landmarks, _Y)
+        return "No orbit has crossed the disc within the traceback time."
     middle = np.median(points, axis=0)
     reach = np.percentile(np.abs(points - middle).max(axis=1), [68, 99])
     size = max(min(2.5 * reach[0], 1.15 * reach[1]), 1e-3)
     is_near = np.abs(landmarks - middle).max(axis=1) < 5 * size  # a far one would shrink the contours to a dot
-    _square(axes, "Last disc crossing", np.vstack([middle - size, middle + size, landmarks[is_near]]), 1)
-    return f"{len(points)} of {_CROSSINGS} orbits crossed the disc; contours hold 68% and 95% of them. "
+    _square(axes, "Last disc crossing", np.vstack([middle - size, middle + size, landmarks[is_near]]), _Y)
+    contours = "" if regions is None else "; contours hold 68% and 95% of them"
+    return f"{len(points)} of {_CROSSINGS} orbits crossed the disc{contours}."
 
 
 def _orbits(above: "Axes", side: "Axes", posterior: StarPosterior, row: Row) -> str:
     time_myr = max(filter(is_known, (row["flight_time_myr"], row["cross_time_myr"])), default=_USUAL_PATH_MYR)
     time_myr = min(max(1.15 * time_myr, _SHORTEST_PATH_MYR), row["traceback_myr"])
     paths = posterior.paths(_ORBITS, time_myr, 200).position_kpc
-    for axes, title, up in ((above, "Orbits from above", 1), (side, "Orbits from the side", 2)):
+    for axes, title, up in ((above, "Orbits from above", _Y), (side, "Orbits from the side", _Z)):
         plane = paths[..., [0, up]]
         axes.plot(*plane.T, color=BLUE, linewidth=0.7, alpha=0.6)
         axes.plot(*plane[:, 0].T, "o", color=BLUE, markersize=2)

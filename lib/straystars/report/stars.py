@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlencode
 
 import pyarrow as pa
 
-from straystars.catalogue.releases import GAIA_RELEASES, profiles
+from straystars.catalogue.releases import GAIA_RELEASES, RELEASE_TITLES, SAME_IDS_AS, profiles
 from straystars.config import Config
 from straystars.infer.flags import SPEED_LOWER_BOUND
 from straystars.infer.one_star import posterior_of
@@ -15,25 +16,27 @@ from straystars.infer.verdicts import VERDICTS
 from straystars.report.cells import Cell, Heading, Row, Table, error_cell, interval_cell, number_cell, text_cell
 from straystars.report.page import Card
 from straystars.report.reasons import reason_of
-from straystars.report.star_figures import star_plot
-from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened, typeset
+from straystars.report.star_figures import is_radial, star_plot
+from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened, typeset, with_minus
 
 Fact = tuple[str, Cell, str]
 
 _LEAST_GAIA_ID = 2**32  # a smaller number is the user's own
 _SIMBAD, _ARCHIVE = "https://simbad.cds.unistra.fr/simbad", "https://gea.esac.esa.int/tap-server/tap/sync"
 _KMS = "km/s"
+_MOST_FLAGS = 12  # an input may carry any text under that name
 _TABLE_INPUTS = (
     "source_id", "name", "population", "phot_g_mean_mag", "p_hvs", "flags", "verdict", "distance_kpc", "v_gc_kms",
     "p_unbound", "r_peri_kpc", "ejection_chi2", "parallax", "pmra", "pmdec", "radial_velocity",
 )  # fmt: skip
 
 
-def star_table(stars: pa.Table, is_characterised: bool, cards: int, most_rows: int) -> Table:
-    rows = [row | {"place": place} for place, row in enumerate(_shown(stars[:most_rows]).to_pylist(), 1)]
+def star_table(leading: pa.Table, total: int, is_characterised: bool, cards: int) -> Table:
+    """The first of `total` stars, of which the first `cards` have a card."""
+    rows = [row | {"place": place} for place, row in enumerate(_shown(leading).to_pylist(), 1)]
 
     def place(row: Row) -> Cell:
-        return Cell(str(row["place"]), row["place"], link=f"#star-{row['place']}" * (row["place"] <= cards))
+        return Cell(str(row["place"]), row["place"], link=f"#star-{row['place']}" if row["place"] <= cards else "")
 
     optional = {
         "name": NAME_HEADING,
@@ -51,15 +54,15 @@ def star_table(stars: pa.Table, is_characterised: bool, cards: int, most_rows: i
     note = "Click a heading to sort. The LaTeX copy holds the rows that are shown, in their order."
     if is_characterised:
         note += " Errors reach the 16th and 84th percentiles, and ≥ marks a star with no radial velocity."
-    if len(rows) < len(stars):
-        note += f" These are the first {len(rows):,} of {len(stars):,} stars; the Parquet file has them all."
+    if len(rows) < total:
+        note += f" These are the first {len(rows):,} of {total:,} stars; the Parquet file has them all."
     return Table.of(headings, rows, note, "candidates" if is_characterised else "shortlist")
 
 
 def star_card(candidates: pa.Table, index: int, config: Config) -> Card:
     (row,), posterior = candidates.slice(index, 1).to_pylist(), posterior_of(candidates, index, config)
     about = [
-        f"RA {fixed(row['ra'], 5)}°, Dec {fixed(row['dec'], 5)}°" * is_known(row["ra"]),
+        with_minus(f"RA {fixed(row['ra'], 5)}°, Dec {fixed(row['dec'], 5)}°") if is_known(row["ra"]) else "",
         f"G = {fixed(row['phot_g_mean_mag'], 2)}" if is_known(row.get("phot_g_mean_mag")) else "",
         f"score {figures(row['p_hvs'], 2)}" if is_known(row.get("p_hvs")) else "",
         f"simulated as {shortened(row['population'])}" if row.get("population") else "",
@@ -83,19 +86,21 @@ def designation(row: Row) -> str:
     name = shortened(row.get("name") or "")
     if name and row["source_id"] < 0:  # a made-up id says nothing
         return name
-    catalogue = f"Gaia {row['release'].upper()}" if _is_gaia_source(row) else "Star"
-    return f"{'Mock' if row['release'] == 'mock' else catalogue} {row['source_id']}{f' ({name})' * bool(name)}"
+    if _is_gaia_source(row):
+        catalogue = RELEASE_TITLES[row["release"]]
+    else:
+        catalogue = "Mock" if row["release"] == "mock" else "Star"
+    return f"{catalogue} {row['source_id']} ({name})" if name else f"{catalogue} {row['source_id']}"
 
 
 def flags_of(row: Row) -> dict[str, str]:
     """The star's flags, each with its reason."""
     names = filter(None, (row.get("flags") or "").split(","))
-    return {shortened(name): reason_of(name) for name in list(names)[:12]}
+    return {shortened(name): reason_of(name) for name in list(names)[:_MOST_FLAGS]}
 
 
 def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
     """A characterised star's numbers, in groups. Those that it lacks are left out."""
-    is_radial = is_known(row["ejection_chi2"]) and row["ejection_chi2"] < config.verdict.radial_chi2
     velocity = "spec_radial_velocity" if is_known(row.get("spec_radial_velocity")) else "radial_velocity"
     solution = [
         ("Distance needed", error_cell(row, "ejection_distance_kpc"), "kpc"),
@@ -103,11 +108,13 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
         ("Radial velocity needed", error_cell(row, "ejection_radial_velocity_kms"), _KMS),
         ("Flight time", number_cell(row["ejection_flight_time_myr"]), "Myr"),
     ]
+    if not is_radial(row, config.verdict):
+        solution = []
     groups = {
         "Now": [
             ("Parallax", error_cell(row, "parallax"), "mas"),
             ("Radial velocity", error_cell(row, velocity), _KMS),
-            ("Distance" + ", from the prior" * (not row["distance_measured"]), _distance(row), "kpc"),
+            ("Distance" if row["distance_measured"] else "Distance, from the prior", _distance(row), "kpc"),
             ("Galactocentric speed", _speed(row), _KMS),
             ("Probability unbound", _unbound(row), ""),
         ],
@@ -118,7 +125,7 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
             ("Radius of last disc crossing", interval_cell(row, "r_cross_kpc"), "kpc"),
             ("Time since that", interval_cell(row, "cross_time_myr"), "Myr"),
         ],
-        "If it came straight from the centre": [("Misfit, χ²", _misfit(row), ""), *(solution if is_radial else [])],
+        "If it came straight from the centre": [("Misfit, χ²", _misfit(row), ""), *solution],
     }
     return {title: [fact for fact in facts if fact[1].text != MISSING] for title, facts in groups.items()}
 
@@ -126,9 +133,9 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
 def links_of(row: Row, config: Config) -> dict[str, str]:
     """Addresses that are built from numbers and release names alone. A mock star has none."""
     if _is_gaia_source(row):
-        release = "DR3" if row["release"] == "edr3" else row["release"].upper()  # the two share their ids
+        title = RELEASE_TITLES[SAME_IDS_AS.get(row["release"], row["release"])]
         query = f"SELECT * FROM {profiles(config)[row['release']].tables[0]} WHERE source_id = {row['source_id']:d}"
-        name = urlencode({"Ident": f"Gaia {release} {row['source_id']:d}"})
+        name = urlencode({"Ident": f"{title} {row['source_id']:d}"})
         request = urlencode({"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "csv", "QUERY": query})
         return {"SIMBAD": f"{_SIMBAD}/sim-id?{name}", "Gaia archive": f"{_ARCHIVE}?{request}"}
     if row["release"] == "mock" or not (is_known(row["ra"]) and is_known(row["dec"])):
@@ -146,22 +153,27 @@ def _is_gaia_source(row: Row) -> bool:
     return row["release"] in GAIA_RELEASES and row["source_id"] >= _LEAST_GAIA_ID
 
 
+def _is_lower_bound(row: Row) -> bool:
+    return SPEED_LOWER_BOUND in (row.get("flags") or "").split(",")
+
+
 def _distance(row: Row) -> Cell:
     return interval_cell(row, "distance_kpc")
 
 
 def _speed(row: Row) -> Cell:
-    return interval_cell(row, "v_gc_kms", SPEED_LOWER_BOUND in flags_of(row))
+    cell = interval_cell(row, "v_gc_kms")
+    return replace(cell, text=f"≥{cell.text}") if _is_lower_bound(row) and cell.text != MISSING else cell
 
 
 def _unbound(row: Row) -> Cell:
-    if SPEED_LOWER_BOUND in flags_of(row):
+    if _is_lower_bound(row):  # rounded down, so that it stays one
         return number_cell(row["p_unbound"], lambda value: f"≥{min(math.floor(100 * value), 99) / 100:.2f}")
     return number_cell(row["p_unbound"], probability)
 
 
 def _misfit(row: Row) -> Cell:
-    return number_cell(row["ejection_chi2"], lambda value: fixed(value, int(value < 100)))
+    return number_cell(row["ejection_chi2"], lambda value: fixed(value, 1 if value < 100 else 0))
 
 
 def _verdict(row: Row) -> Cell:

@@ -41,7 +41,8 @@ def verdict_lines(row: Row, config: Config) -> list[str]:
     lines = [f"{row['verdict']}. {row['verdict_reason']}", f"What would settle it: {row['settled_by']}"]
     lines += [f"Flag {flag}: {reason}" for flag, reason in flags_of(row).items()]
     for group, facts in facts_of(row, config).items():
-        lines += [f"{group}:"] * bool(facts)
+        if facts:
+            lines.append(f"{group}:")
         lines += [
             f"  {label.translate(_PLAIN):<30}{str(cell).translate(_PLAIN)} {unit}".rstrip()
             for label, cell, unit in facts

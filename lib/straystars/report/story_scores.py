@@ -101,7 +101,7 @@ def _network_line(model: Perceptron, stars: Stars, fate: str, mean_output: float
     if fate == "parallax_error":
         with np.errstate(divide="ignore"):
             ratio = abs(floats(stars.rows, "parallax_error")[0] / floats(stars.rows, "parallax")[0])
-        return f"Dropped: its relative parallax error is {ratio:.2f}, and may be {limits.relative_parallax_error:g}."
+        return f"Dropped: its relative parallax error is {ratio:.2f}, above {limits.relative_parallax_error:g}."
     if fate != "network_output":
         found += (
             f"; over draws of its astrometry the mean is {mean_output:.3f}, which less their deviation must exceed "

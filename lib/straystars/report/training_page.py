@@ -1,93 +1,106 @@
 """The page of `train`: how good each classifier is."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
 from straystars.classify.metrics import purity
 from straystars.config import Config
 from straystars.report.cells import Heading, Table, number_cell, text_cell
-from straystars.report.halo import halo_figures, importance_figure
-from straystars.report.page import Chapter, Methods, Plot, Section
+from straystars.report.halo import Metrics, halo_figures, importance_figure
+from straystars.report.page import Chapter, Methods, Part, Plot
 from straystars.report.style import BLUE, VERMILION, new_figure, plain_log_axis
-from straystars.report.words import counted, figures
+from straystars.report.words import counted, figures, percent
 
-Metrics = Mapping[str, Any]
-
-_LEADING_FEATURES = 10
-_PAPERS = {
-    "default": {
-        "Marchetti+2017": "searching for hypervelocity stars with a classifier",
-        "Veljanoski+2019": "classifying halo stars with boosted trees",
-        "Chen & Guestrin 2016": "XGBoost",
-    },
-    "marchetti2017": {"Marchetti+2017": "the network and its funnel"},
-    "veljanoski2019": {"Veljanoski+2019": "the samples, features and tuning", "Chen & Guestrin 2016": "XGBoost"},
+_HALO_PLOTS = {  # by title: the end of its file's name, and its caption
+    "Hits, misses and false alarms": (
+        "alarms",
+        "A sample of the test stars, at the inverse of their parallax. A pseudo-velocity takes the radial velocity as "
+        "zero.",
+    ),
+    "Over the sky": ("sky", "A grey cell has no star that would define the quantity."),
+    "By magnitude": ("magnitude", ""),
+    "Reliability": ("reliability", "A calibrated model lies on the diagonal, within the binomial errors shown."),
+    "Feature importance": ("importance", ""),
+    "Tuning": ("tuning", "Bars are standard deviations over the folds, and the line is the best so far."),
+    "Nearest neighbours": ("neighbours", "The baseline's figures against the number of neighbours."),
 }
+_UNSEEN_AT_95_PERCENT = 3  # a Poisson mean above this gives none in under 5% of trials
 
 
 def training_chapter(metrics: Metrics, outcomes: pa.Table | None, config: Config) -> Chapter:
     """`outcomes` is `halo_outcomes.parquet`, which there is if any model is for the halo."""
     models = metrics["models"]
     rows = [{"name": name, **found, **found["rows"]} for name, found in models.items()]
-    sections = [Section("Every model", tables=[Table.of(_HEADINGS, rows, _NOTE)])]
+    parts = [Part("Every model", tables=[Table.of(_HEADINGS, rows, _note(metrics))])]
+    results: dict[str, str] = {}  # of the first model of each target, which is the richest
     for name, found in models.items():
-        if found["target"] == "halo":
-            drawn = halo_figures(name, _with_leading_features(found), outcomes).items()
-            plots = [Plot(f"{name}_{title.split()[-1].lower()}", title, figure) for title, figure in drawn]
-            sections.append(Section(name, plots=sorted(plots, key=lambda plot: not plot.is_wide)))
-        else:
-            sections.append(_fast_section(name, found))
-    first = {found["target"]: name for name, found in reversed(models.items())}
-    results = [f"{name} {_result(models[name])}" for name in models if name in first.values()]
+        parts.append(_halo_part(name, found, outcomes) if found["target"] == "halo" else _hvs_part(name, found))
+        results.setdefault(found["target"], f"{name} {_result(found)}")
     details = ["These figures hold for stars like those in the training catalogue. Real stars differ from a mock."]
-    headline = f"Trained {counted(len(models), 'classifier')}: {'; '.join(results)}."
-    return Chapter("Training", headline, details, sections, _methods(metrics, config))
+    headline = f"Trained {counted(len(models), 'classifier')}: {'; '.join(results.values())}."
+    return Chapter("Training", headline, details, parts, _methods(metrics, config))
 
 
 def _result(found: Metrics) -> str:
     if found["target"] == "halo":
-        return f"finds {found['recall']:.0%} of halo stars at {found['precision']:.0%} precision"
-    cost = f"{found['false_positives_per_million']:,.0f} false positives per million"
+        return f"finds {found['recall']:.1%} of halo stars at {found['precision']:.1%} precision"
+    finds = f"finds {found['recall']:.1%} of hypervelocity stars"
     if not found["false_positives"]:
-        return f"finds {found['recall']:.0%} of ejected stars, and none of {found['true_negatives']:,.0f} others"
-    return f"finds {found['recall']:.0%} of ejected stars at {cost}"
+        return f"{finds}, and none of {found['true_negatives']:,.0f} others"
+    return f"{finds} at {_rate(found['false_positives_per_million'])} false positives per million"
 
 
-def _fast_section(name: str, found: Metrics) -> Section:
+def _rate(per_million: float) -> str:
+    """A rare false positive is never rounded to none."""
+    return f"{per_million:,.0f}" if per_million >= 10 else figures(per_million, 2)
+
+
+def _note(metrics: Metrics) -> str:
+    note = "The counts are of the whole catalogue, and the rest of its test stars."
+    if "hvs" in _targets(metrics):
+        note += (
+            " Precision and MCC flatter a model of hypervelocity stars, which are far commoner here than in the sky."
+        )
+    return note
+
+
+def _targets(metrics: Metrics) -> set[str]:
+    return {found["target"] for found in metrics["models"].values()}
+
+
+def _halo_part(name: str, found: Metrics, outcomes: pa.Table) -> Part:
+    plots = []
+    for title, figure in halo_figures(name, found, outcomes).items():
+        ending, caption = _HALO_PLOTS[title]
+        plots.append(Plot(f"{name}_{ending}", title, figure, caption))
+    return Part(name, plots=plots)
+
+
+def _hvs_part(name: str, found: Metrics) -> Part:
     plots = [_curve_plot(name, found)] if "curve" in found else []
     if "importance" in found:
-        plots.append(Plot(f"{name}_importance", "Feature importance", importance_figure(_with_leading_features(found))))
+        plots.append(Plot(f"{name}_importance", "Feature importance", importance_figure(found)))
     if "swarm_mcc" in found:
         figure = new_figure(5.3, 3.4)
         axes = figure.subplots(subplot_kw={"xlabel": "step", "ylabel": "best validation MCC"})
         axes.plot(found["swarm_mcc"], "o-")
         plots.append(Plot(f"{name}_swarm", "The particle swarm", figure))
-    return Section(
-        name, [_purity(found)], tables=[_funnel_table(found["funnel"])] if "funnel" in found else [], plots=plots
-    )
+    tables = [_funnel_table(found["funnel"])] if "funnel" in found else []
+    return Part(name, [_purity(found)], tables=tables, plots=plots)
 
 
 def _purity(found: Metrics) -> str:
-    """No false positive is no proof of a rate of zero: fewer than 3 are then expected, at 95% confidence."""
+    """No false positive is no proof of a rate of zero, so it gives a lower limit."""
     rarity, others = found["real_per_million"], found["false_positives"] + found["true_negatives"]
-    supposing = f"If hypervelocity stars are {rarity:g} in a million, they are"
-    basis = f"{counted(found['false_positives'], 'false positive')} among {others:,.0f} ordinary test stars"
     if found["false_positives"]:
-        return f"{supposing} {figures(100 * found['purity'], 2)}% of this model's selection. That rests on {basis}."
-    least = purity(found["recall"], 3e6 / others, rarity)
-    return f"{supposing} at least {figures(100 * least, 2)}% of this model's selection. That rests on {basis}."
-
-
-def _with_leading_features(found: Metrics) -> dict[str, Any]:
-    """A long tail of features is shown as one bar."""
-    ranked = sorted(found["importance"].items(), key=lambda item: -item[1])
-    if len(ranked) <= 2 * _LEADING_FEATURES:
-        return dict(found)
-    tail = dict(ranked[_LEADING_FEATURES:])
-    return {**found, "importance": dict(ranked[:_LEADING_FEATURES]) | {f"{len(tail)} others": sum(tail.values())}}
+        share = f"{figures(100 * found['purity'], 2)}% of this model's selection"
+    else:
+        least = purity(found["recall"], 1e6 * _UNSEEN_AT_95_PERCENT / others, rarity)
+        share = f"at least {figures(100 * least, 2)}% of this model's selection, at 95% confidence"
+    return (
+        f"If hypervelocity stars are {rarity:g} in a million, they are {share}. That rests on "
+        f"{counted(found['false_positives'], 'false positive')} among {others:,.0f} ordinary test stars."
+    )
 
 
 def _curve_plot(name: str, found: Metrics) -> Plot:
@@ -116,18 +129,33 @@ def _funnel_table(shares: Metrics) -> Table:
 
 
 def _methods(metrics: Metrics, config: Config) -> Methods:
-    train, method = config.train, metrics["method"]
-    how = {
-        "default": "The models are boosted trees on physical features, fitted with XGBoost on Spark.",
-        "marchetti2017": "The model is the neural network of Marchetti+2017, on the five astrometric parameters.",
-        "veljanoski2019": f"The models are the boosted trees of Veljanoski+2019, labelled by {config.halo.labels} and "
-        f"tuned in {counted(config.halo.trials, 'trial')} of {config.halo.folds}-fold cross-validation.",
-    }
-    split = (
-        f"Of the stars, {train.validation_share:.0%} were kept for validation, and another {train.test_share:.0%} for "
-        f"the figures on this page alone. The random seed was {config.seed}."
+    train, halo, method = config.train, config.halo, metrics["method"]
+    if method == "marchetti2017":
+        cite = {"Marchetti+2017": "the network and its funnel"}
+        sentences = ["The model is the neural network of Marchetti+2017, on the five astrometric parameters."]
+    elif method == "veljanoski2019":
+        cite = {"Veljanoski+2019": "the samples, features and tuning", "Chen & Guestrin 2016": "XGBoost"}
+        sentences = [
+            f"The models are the boosted trees of Veljanoski+2019, labelled by {halo.labels} and tuned in "
+            f"{counted(halo.trials, 'trial')} of {halo.folds}-fold cross-validation."
+        ]
+    else:
+        cite = {"Chen & Guestrin 2016": "XGBoost"}
+        sentences = ["The models are boosted trees on physical features, fitted with XGBoost on Spark."]
+        if "hvs" in _targets(metrics):
+            cite["Marchetti+2017"] = "searching for hypervelocity stars with a classifier"
+            sentences.append(
+                "Hypervelocity stars are the ejected and runaway stars that are unbound or nearly so. In the fit and "
+                "in every figure they are weighted towards those that the sky holds within Gaia's reach, so the recall "
+                "is not a survey's completeness."
+            )
+        if "halo" in _targets(metrics):
+            cite["Veljanoski+2019"] = "classifying halo stars with boosted trees"
+    sentences.append(
+        f"Of the stars, {percent(train.validation_share)} were kept for validation, and another "
+        f"{percent(train.test_share)} for the figures on this page alone. The random seed was {config.seed}."
     )
-    return Methods([f"{how[method]} {split}"], _PAPERS[method])
+    return Methods([" ".join(sentences)], cite)
 
 
 def _number(title: str, key: str, form: str) -> Heading:
@@ -140,12 +168,8 @@ _HEADINGS = (
     _number("Other stars", "negatives", "{:,.0f}"),
     _number("Recall", "recall", "{:.3f}"),
     _number("Precision", "precision", "{:.3f}"),
-    _number("False positives per million", "false_positives_per_million", "{:,.0f}"),
+    Heading("False positives per million", lambda row: number_cell(row["false_positives_per_million"], _rate)),
     _number("MCC", "mcc", "{:.3f}"),
     _number("Past the gate", "gate_pass_share", "{:.1%}"),
     _number("Lost at the gate", "gate_loss", "{:.2%}"),
-)
-_NOTE = (
-    "Precision and MCC hold at the catalogue's own mix of stars, in which hypervelocity stars are far commoner than in "
-    "the sky."
 )

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from typing import TypeGuard
 
 MISSING = "\N{EM DASH}"
+
 _LONGEST_TEXT = 60
 
 
-def is_known(value: float | None) -> bool:
+def is_known(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
@@ -28,26 +30,40 @@ def fixed(value: float | None, decimals: int = 0) -> str:
 
 def figures(value: float | None, digits: int = 3) -> str:
     """So many significant figures, and every digit before the point."""
-    if value is None or not is_known(value):
+    if not is_known(value):
         return MISSING
     return f"{value:.{digits - 1}e}" if 0 < abs(value) < 1e-4 else fixed(value, decimals_for(value, digits))
 
 
 def decimals_for(size: float, digits: int) -> int:
     """The decimals that show a number of this size to so many significant figures."""
-    return max(digits - 1 - math.floor(math.log10(abs(float(f"{size:.{digits - 1}e}")))), 0) if size else 0
+    if not size:
+        return 0
+    rounded = float(f"{size:.{digits - 1}e}")  # which may have one more digit, as 0.996 has
+    return max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)
+
+
+def percent(share: float) -> str:
+    """A setting, which must not be rounded."""
+    return f"{100 * share:g}%"
 
 
 def probability(value: float | None) -> str:
     """It is never rounded to a certainty."""
-    if value is None or not is_known(value):
+    if not is_known(value):
         return MISSING
-    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
+    if value > 0.99:
+        return ">0.99"
+    return "<0.01" if value < 0.01 else f"{value:.2f}"
 
 
 def typeset(sentence: str) -> str:
     """A sentence that was written for a terminal, with the proper signs."""
     return sentence.replace("chi2 = ", "χ²\xa0=\xa0").replace(" +- ", "\xa0±\xa0")
+
+
+def with_minus(number: str) -> str:
+    return number.replace("-", "\N{MINUS SIGN}")
 
 
 def shortened(text: str) -> str:

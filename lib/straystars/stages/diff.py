@@ -6,18 +6,18 @@ from typing import Any
 from straystars.catalogue.export import write_exports
 from straystars.config import Config
 from straystars.errors import InputError
-from straystars.report.change_causes import Run, differences
+from straystars.report.change_causes import COMPARED_COLUMNS, Run, differences
 from straystars.report.changes import APPEARED, CHANGED, VANISHED, as_lines, changed_stars
 from straystars.sources import source_hash
 from straystars.stages.characterise import CANDIDATES
-from straystars.stages.finished import Finished, search_steps, stored_config
+from straystars.stages.finished import models_of, search_steps, steps_in
 from straystars.stages.scan import SHORTLIST
 from straystars.storage import locate
-from straystars.store.manifest import finished_steps
 from straystars.store.output import Draft, Output
 
 TABLE = "diff.parquet"
 
+_READ = ("source_id", "release", "p_hvs", *COMPARED_COLUMNS)
 _SHOWN_IF_SAVED = 20
 
 
@@ -50,10 +50,11 @@ def run(old: str, new: str, output: Output | None, config: Config) -> list[str]:
 def _read_run(directory: str, config: Config) -> tuple[Run, str]:
     """The run, and the key of the step that its stars come from."""
     folder = locate(directory, config.storage)
-    scan, characterise = search_steps({name: Finished(step, folder) for name, step in finished_steps(folder).items()})
+    scan, characterise = search_steps(steps_in(folder))
     first, last = scan or characterise, characterise or scan
     if first is None or last is None:
         raise InputError(f"{folder} has no stars to compare: give the output of run, scan or characterise.")
-    stars = last.table(CANDIDATES if characterise else SHORTLIST)
-    selecting, judging = (stored_config(finished.step.config, config) for finished in (first, last))
-    return Run(stars, first.step.inputs, selecting, judging, scan.step.summary if scan else None), last.step.key
+    # A verdict on a shortlist came with its input, and is not this run's.
+    stars = last.table(CANDIDATES, (*_READ, "verdict", "v_gc_kms")) if characterise else last.table(SHORTLIST, _READ)
+    funnel, models = (scan.step.summary, models_of(scan, config)) if scan else (None, None)
+    return Run(stars, first.step.inputs, first.config(config), last.config(config), funnel, models), last.step.key

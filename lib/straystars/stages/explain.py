@@ -11,7 +11,6 @@ from straystars.catalogue.columns import floats
 from straystars.catalogue.members import memberships
 from straystars.catalogue.vetting import usable
 from straystars.classify.model import TARGETS, Model, Target
-from straystars.classify.models import read_models
 from straystars.classify.select import SELECTED, select
 from straystars.config import Config
 from straystars.errors import InputError
@@ -22,29 +21,26 @@ from straystars.report.story_scores import score_lines
 from straystars.report.words import counted, figures
 from straystars.stages.characterise import CANDIDATES
 from straystars.stages.explain_find import Wanted, in_inputs, in_results, inputs_now
-from straystars.stages.finished import Finished, search_steps, stored_config
+from straystars.stages.finished import Finished, models_of, search_steps, steps_in
 from straystars.stages.scan import SHORTLIST
 from straystars.stages.scan_split import scanned_columns
 from straystars.storage import locate
-from straystars.store.manifest import finished_steps
 from straystars.store.output import Draft, Output
 
 _WIDTH = 116
 _MOST_STORIES = 3
-_TITLES: dict[Target, tuple[str, str]] = {
-    "hvs": ("The search for fast stars", "on the shortlist"),
-    "halo": ("The search for halo stars", "in the halo table"),
-}
+_TITLES: dict[Target, str] = {"hvs": "The search for fast stars", "halo": "The search for halo stars"}
+_PLACES: dict[Target, str] = {"hvs": "on the shortlist", "halo": "in the halo table"}
 
 
 def run(directory: str, source_id: str, output: Output | None, config: Config, models: str | None = None) -> list[str]:
     folder, wanted = locate(directory, config.storage), Wanted.from_text(source_id)
-    scan, characterise = search_steps({name: Finished(step, folder) for name, step in finished_steps(folder).items()})
+    scan, characterise = search_steps(steps_in(folder))
     if not (last := characterise or scan):
         raise InputError(f"{folder} is not the directory of a `run`, `scan` or `characterise`.")
-    judging = stored_config(last.step.config, config)
+    judging = last.config(config)
     judged = in_results(characterise, [CANDIDATES], wanted) if characterise else []
-    scanned = _Scan.of(scan, wanted, models, config) if scan else None
+    scanned = _FinishedScan.of(scan, wanted, models, config) if scan else None
     found, notes = scanned.find(wanted) if scanned else ([("", star) for star in judged], [])
     if not found:
         raise InputError(
@@ -66,7 +62,7 @@ def run(directory: str, source_id: str, output: Output | None, config: Config, m
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _FinishedScan:
     """A finished scan, and the wanted star's rows in its tables."""
 
     finished: Finished
@@ -75,18 +71,13 @@ class _Scan:
     kept: dict[Target, list[pa.Table]]
 
     @classmethod
-    def of(cls, scan: Finished, wanted: Wanted, models: str | None, config: Config) -> "_Scan":
+    def of(cls, scan: Finished, wanted: Wanted, models: str | None, config: Config) -> "_FinishedScan":
         kept: dict[Target, list[pa.Table]] = {
             "hvs": in_results(scan, [SHORTLIST], wanted),
             "halo": in_results(scan, scan.files_under("halo"), wanted),
         }
-        used = scan.step.summary["models"]
-        try:
-            stored = read_models(models or (None if used["source"] == "shipped" else used["source"]), config)
-            loaded = stored.load() if stored.fingerprint == used["fingerprint"] else ()
-        except InputError:
-            loaded = ()
-        return cls(scan, stored_config(scan.step.config, config), loaded, kept)
+        stored = models_of(scan, config, moved_to=models)
+        return cls(scan, scan.config(config), stored.load() if stored else (), kept)
 
     def find(self, wanted: Wanted) -> tuple[list[tuple[str, pa.Table]], list[str]]:
         """(file, row) of each of the star's rows, and what the user should know about the search."""
@@ -103,14 +94,11 @@ class _Scan:
                 notes.append(f"{counted(len(paths), 'input file')} {have} {what} since the scan, such as {paths[0]}.")
         found = in_inputs(inputs.present, wanted, scanned_columns(self.models), self.config)
         changed = ", which has changed: the scan may have seen another row, or none"
-        return [(file + changed * (file in inputs.changed), star) for file, star in found], notes
+        return [(file + changed if file in inputs.changed else file, star) for file, star in found], notes
 
     def lines(self, star: pa.Table, target: Target) -> list[str]:
-        (rows,), kept, place = (
-            star.combine_chunks().to_batches(),
-            _the_same(star, self.kept[target]),
-            _TITLES[target][1],
-        )
+        (rows,) = star.combine_chunks().to_batches()
+        kept, place = _the_same(star, self.kept[target]), _PLACES[target]
         if not usable(rows)[0]:
             return [unusable_line(star.to_pylist()[0])]
         outcome = f"It is not {place}."
@@ -136,16 +124,18 @@ class _Scan:
         return None
 
 
-def _story(star: pa.Table, file: str, scan: _Scan | None, candidate: pa.Table | None, config: Config) -> list[str]:
+def _story(
+    star: pa.Table, file: str, scan: _FinishedScan | None, candidate: pa.Table | None, config: Config
+) -> list[str]:
     (row,) = star.to_pylist()
     parts = {"Measurements": measurement_lines(row, scan.config if scan else config)}
-    parts |= {_TITLES[target][0]: scan.lines(star, target) for target in TARGETS if scan}
+    parts |= {_TITLES[target]: scan.lines(star, target) for target in TARGETS if scan}
     if candidate:
         parts["Verdict"] = verdict_lines(candidate.to_pylist()[0], config)
     elif usable(star)[0]:
         (late,) = characterise_stars(star, config).candidates.to_pylist()
         parts["Verdict (worked out now, from its own row: the run gave it none)"] = verdict_lines(late, config)
-    lines = [designation(row), *[f"From {file}"] * bool(file), ""]
+    lines = [designation(row), f"From {file}", ""] if file else [designation(row), ""]
     for title, paragraphs in parts.items():
         wrap = textwrap.TextWrapper(_WIDTH, "  ", "    ", break_on_hyphens=False).wrap
         lines += [title, *(line for paragraph in paragraphs for line in wrap(paragraph)), ""]

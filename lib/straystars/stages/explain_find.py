@@ -1,5 +1,6 @@
 """Finding one star again: among a directory's results, or else in the input files that its manifest names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +16,14 @@ from straystars.catalogue.ids import to_ids
 from straystars.catalogue.read import read_split
 from straystars.catalogue.splits import Split, plan_file
 from straystars.config import Config
-from straystars.engines.spark import spark_scope
+from straystars.engines.spark import engine_for
 from straystars.errors import InputError
 from straystars.stages.finished import Finished
 from straystars.storage import locate, side_by_side
 
-_MOST_BYTES_WITHOUT_SPARK = 300 << 20
+_SEARCHES_TO_A_SCAN = 4  # in cost, since a search scores nothing
+_BATCH_ROWS = 8192
+_ROUNDED_ID = re.compile(r"\d[\d.]*([eE]\+?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Wanted:
         try:
             source_id = to_ids(pa.array([text]), "source_id")[0].as_py()
         except InputError:
-            if text.replace(".", "").replace("+", "").lower().replace("e", "").isdigit():
+            if _ROUNDED_ID.fullmatch(text):
                 raise InputError(f"{text} is not a whole source_id: give all its digits.") from None
             source_id = None
         return cls("name", text) if source_id is None else cls("source_id", source_id)
@@ -56,9 +59,17 @@ class Inputs(NamedTuple):
 
 def in_results(finished: Finished, names: Sequence[str], wanted: Wanted) -> list[pa.Table]:
     """The star's rows in these tables of a step, each as a table of its own."""
-    holding = [name for name in names if len(wanted.among(finished.table(name, [wanted.column])))]
-    tables = [wanted.among(finished.table(name)) for name in holding]
-    return [table.slice(row, 1) for table in tables for row in range(len(table))]
+    found = side_by_side(partial(_in_file, finished, wanted), names)
+    return [row for rows in found for row in rows]
+
+
+def _in_file(finished: Finished, wanted: Wanted, name: str) -> list[pa.Table]:
+    """One column says whether the star is there, so that the others are read no further than its last row."""
+    count, found = len(wanted.among(finished.table(name, [wanted.column]))), []
+    batches = finished.batches(name, _BATCH_ROWS)
+    while len(found) < count:
+        found += _each_row(wanted.among(next(batches)))
+    return found
 
 
 def inputs_now(scan: Finished, config: Config) -> Inputs:
@@ -78,16 +89,17 @@ def in_inputs(
     """Each of the star's rows, corrected, with the file that holds it. Spark searches a large input."""
     splits = [split for file in files for split in plan_file(file, config, ())]
     search, sizes = partial(_search, wanted, columns, config), [split.size_bytes for split in splits]
-    if sum(sizes) <= _MOST_BYTES_WITHOUT_SPARK:
-        results = list(map(search, splits))
-    else:
-        with spark_scope(config) as spark:
-            results = spark.map(search, splits, "search", sizes)
+    with engine_for(sum(sizes) // _SEARCHES_TO_A_SCAN, config) as engine:
+        results = engine.map(search, splits, "search", sizes)
     return [(str(split.file.location), row) for split, rows in zip(splits, results, strict=True) for row in rows]
 
 
 def _search(wanted: Wanted, columns: list[str], config: Config, split: Split) -> list[pa.Table]:
     if not any(len(wanted.among(rows)) for rows in read_split(split, config, [wanted.column])):
         return []
-    batches = [correct(wanted.among(rows), config) for rows in read_split(split, config, columns)]
-    return [pa.table(rows).take([row]) for rows in batches for row in range(len(rows))]
+    batches = (correct(wanted.among(rows), config) for rows in read_split(split, config, columns))
+    return [row for rows in batches for row in _each_row(rows)]
+
+
+def _each_row(rows: pa.RecordBatch) -> list[pa.Table]:
+    return [pa.table(rows).take([row]) for row in range(len(rows))]

@@ -1,9 +1,8 @@
-"""A finished directory as `report` and `explain` read it."""
+"""A finished directory as `report`, `explain`, `diff` and the Python interface read it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,9 +11,15 @@ from straystars.config import Config
 from straystars.config.load import each_setting, with_settings
 from straystars.errors import InputError
 from straystars.storage import Location
-from straystars.store.manifest import Step
+from straystars.store.manifest import Step, finished_steps
 
-_OF_THIS_JOB = ("report", "spark", "dask", "storage")
+if TYPE_CHECKING:
+    from straystars.classify.models import StoredModels
+
+JOBS_OWN_SETTINGS = ("report.", "spark.", "dask.", "storage.")
+"""They say where a job runs and how it reports, and change no result."""
+
+_BUFFER_BYTES = 1 << 16  # of each column, so that reading some rows does not fetch them all
 
 
 @dataclass(frozen=True)
@@ -30,34 +35,69 @@ class Finished:
             raise InputError(f"{file} has changed or gone since it was written: run the job that made it again.")
         return file
 
-    def table(self, name: str, columns: Iterable[str] | None = None) -> pa.Table:
+    def table(self, name: str, columns: Collection[str] | None = None) -> pa.Table:
         """Those of the columns that the file has."""
-        file = self.file(name)
-        if columns is None:
-            return file.read_parquet()
-        present = pq.read_schema(file.path, filesystem=file.filesystem).names
-        return file.read_parquet([column for column in columns if column in present])
+        with self._parquet(name) as file:
+            return file.read(None if columns is None else [one for one in file.schema_arrow.names if one in columns])
+
+    def batches(self, name: str, rows: int) -> Iterator[pa.RecordBatch]:
+        """Every column, so many rows at a time."""
+        with self._parquet(name, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+            yield from file.iter_batches(rows)
+
+    def first_rows(self, name: str, rows: int) -> pa.Table:
+        first = next(self.batches(name, rows), None)
+        return self.table(name) if first is None else pa.table(first)
 
     def files_under(self, folder: str) -> list[str]:
         return sorted(name for name in self.step.files if name.startswith(f"{folder}/"))
 
+    def config(self, of_this_job: Config) -> Config:
+        """The settings that the step was made with."""
+        return stored_config(self.step.config, of_this_job)
 
-def stored_config(stored: Mapping[str, Any], config: Config) -> Config:
-    """The settings in a manifest, with this job's own for where it runs and how it reports.
+    def _parquet(self, name: str, **options: Any) -> pq.ParquetFile:
+        file = self.file(name)
+        return pq.ParquetFile(file.path, filesystem=file.filesystem, **options)
+
+
+def steps_in(folder: Location) -> dict[str, Finished]:
+    return {name: Finished(step, folder) for name, step in finished_steps(folder).items()}
+
+
+def stored_config(stored: Mapping[str, Any], of_this_job: Config) -> Config:
+    """The settings in a manifest, but for JOBS_OWN_SETTINGS.
 
     A setting that this version no longer has is passed over, and one that the manifest lacks takes its default.
     """
-    missing, settings = object(), {}
-    for key, present, _ in each_setting(config):
-        value = reduce(lambda tree, name: tree if tree is missing else tree.get(name, missing), key.split("."), stored)
-        if key.startswith(_OF_THIS_JOB):
-            settings[key] = present
-        elif value is not missing:
+    settings = {}
+    for key, value, _ in each_setting(of_this_job):
+        *sections, name = key.split(".")
+        table = stored
+        for section in sections:
+            table = table.get(section, {})
+        if key.startswith(JOBS_OWN_SETTINGS):
             settings[key] = value
+        elif name in table:
+            settings[key] = table[name]
     return with_settings(Config(), settings)
 
 
 def search_steps(steps: Mapping[str, Finished]) -> tuple[Finished | None, Finished | None]:
     """The scan and the characterisation. A scan that was not the source of the characterised stars is left out."""
     scan, characterise = steps.get("scan"), steps.get("characterise")
-    return None if characterise and "scan" not in characterise.step.after else scan, characterise
+    if characterise and "scan" not in characterise.step.after:
+        return None, characterise
+    return scan, characterise
+
+
+def models_of(scan: Finished, config: Config, moved_to: str | None = None) -> "StoredModels | None":
+    """The very models that a scan used, or None if they have changed or gone."""
+    from straystars.classify.models import read_models
+
+    used = scan.step.summary["models"]
+    try:
+        found = read_models(moved_to or (None if used["source"] == "shipped" else used["source"]), config)
+    except (InputError, OSError):
+        return None
+    return found if found.fingerprint == used["fingerprint"] else None

@@ -9,31 +9,34 @@ from typing import Any
 from straystars.config import Config
 from straystars.config.load import each_setting
 from straystars.errors import InputError
+from straystars.report.bearing import JUDGING, READING, SELECTING
 from straystars.report.page import PAGE, Chapter, files_of_page
-from straystars.report.search_figures import SIMPLE_INPUTS
-from straystars.report.search_page import SHORTLIST_INPUTS, Judged, Scanned, search_chapter
+from straystars.report.search_groups import PLOTTED_COLUMNS, PLOTTED_MEASUREMENTS
+from straystars.report.search_page import Scanned, Search, search_chapter
 from straystars.report.style import plot_style
 from straystars.report.words import shortened
 from straystars.sources import source_hash
 from straystars.stages.characterise import CANDIDATES
-from straystars.stages.finished import Finished, search_steps, stored_config
+from straystars.stages.finished import JOBS_OWN_SETTINGS, Finished, search_steps, steps_in, stored_config
 from straystars.stages.scan import SHORTLIST
 from straystars.stages.settings import as_toml
 from straystars.storage import locate
-from straystars.store.manifest import MANIFEST, finished_steps
+from straystars.store.manifest import MANIFEST
 from straystars.store.output import Draft, Output, open_output
 
-REPORTED = ("scan", "characterise", "completeness", "train", "runaways", "binaries")
-
+_OTHER_JOBS = ("completeness", "train", "runaways", "binaries")
+_REPORTED = ("scan", "characterise", *_OTHER_JOBS)
+_BEARING = {"scan": READING + SELECTING, "characterise": READING + JUDGING}  # a reused scan keeps its old `sun.*`
+_UNLISTED = (*JOBS_OWN_SETTINGS, "download.")
 _NAMED_INPUTS = 6
-_UNLISTED = ("report.", "spark.", "dask.", "storage.")
+_LONGEST_SETTING = 300
 
 
 def run(directory: str, output: Output | None, config: Config) -> list[str]:
     folder = locate(directory, config.storage)
-    steps = {name: Finished(step, folder) for name, step in finished_steps(folder).items() if name in REPORTED}
+    steps = {name: finished for name, finished in steps_in(folder).items() if name in _REPORTED}
     if not steps:
-        raise InputError(f"{folder} holds nothing to report on: only {', '.join(REPORTED)} and run have a page.")
+        raise InputError(f"{folder} holds nothing to report on: only {', '.join(_REPORTED)} and run have a page.")
     # The directory's manifest goes on stating the settings of its results.
     kept = stored_config((folder / MANIFEST).read_json()["config"], config)
     with open_output(directory, "report", kept) if output is None else nullcontext(output) as target:
@@ -47,7 +50,7 @@ def run(directory: str, output: Output | None, config: Config) -> list[str]:
 
 def add_step(output: Output, config: Config) -> dict[str, Any]:
     """Report on the steps of this directory. The page is removed when one of them is replaced."""
-    steps = {name: Finished(step, output.files_of(name)) for name, step in output.steps.items() if name in REPORTED}
+    steps = {name: Finished(step, output.files_of(name)) for name, step in output.steps.items() if name in _REPORTED}
     return _add_page(output, steps, config, after=list(steps))
 
 
@@ -68,15 +71,26 @@ def _chapters(steps: Mapping[str, Finished], config: Config) -> Iterator[Chapter
     """Verdicts lead the page, and a scan without them ends it."""
     scan, characterise = search_steps(steps)
     if characterise:
-        judged = Judged(characterise.table(CANDIDATES), stored_config(characterise.step.config, config))
-        chapter = search_chapter(_scanned(scan, config) if scan else None, judged, config.report)
-        yield _with_provenance(chapter, [scan, characterise] if scan else [characterise], config)
-    for name in REPORTED[2:]:
+        yield _search_chapter(scan, characterise, config)
+    for name in _OTHER_JOBS:
         if finished := steps.get(name):
-            chapter = _other_chapter(name, finished, stored_config(finished.step.config, config))
-            yield _with_provenance(chapter, [finished], config)
+            yield _with_provenance(_other_chapter(name, finished, finished.config(config)), {name: finished}, config)
     if scan and not characterise:
-        yield _with_provenance(search_chapter(_scanned(scan, config), None, config.report), [scan], config)
+        yield _search_chapter(scan, None, config)
+
+
+def _search_chapter(scan: Finished | None, characterise: Finished | None, config: Config) -> Chapter:
+    """It reads a few columns of every star, and every column of a few."""
+    steps = {name: step for name, step in (("scan", scan), ("characterise", characterise)) if step}
+    last, stars_file = (steps["characterise"], CANDIDATES) if characterise else (steps["scan"], SHORTLIST)
+    search = Search(
+        stars=last.table(stars_file, PLOTTED_COLUMNS),
+        leading=last.first_rows(stars_file, max(config.report.table_rows, config.report.cards)),
+        config=last.config(config),
+        is_characterised=characterise is not None,
+        scanned=_scanned(scan, config) if scan else None,
+    )
+    return _with_provenance(search_chapter(search, config.report), steps, config)
 
 
 def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
@@ -91,34 +105,38 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
 
         outcomes = finished.table(OUTCOMES_FILE) if OUTCOMES_FILE in finished.step.files else None
         return training_chapter(finished.file("metrics.json").read_json(), outcomes, config)
-    from straystars.report.binaries_figures import binary_figures
-    from straystars.report.runaways_figures import runaway_figures
-    from straystars.report.runaways_page import binaries_chapter, runaways_chapter
-
     if name == "binaries":
-        prediction = finished.file("prediction.json").read_json()
-        return binaries_chapter(prediction, binary_figures(prediction), config)
+        from straystars.report.binaries_page import binaries_chapter
+
+        return binaries_chapter(finished.file("prediction.json").read_json(), config)
+    from straystars.report.runaways_figures import runaway_figures
+    from straystars.report.runaways_page import runaways_chapter
+
     population, stars = finished.file("population.json").read_json(), finished.table("stars.parquet")
     return runaways_chapter(population, stars, runaway_figures(finished.folder), config)
 
 
 def _scanned(scan: Finished, config: Config) -> Scanned:
     """Stars are dealt to the halo's files by a hash of their id, so the first file is a fair sample."""
-    shortlist = scan.table(SHORTLIST, SHORTLIST_INPUTS)
-    halo = scan.table(scan.files_under("halo")[0], SIMPLE_INPUTS)
-    return Scanned(scan.step.summary, shortlist, halo, stored_config(scan.step.config, config))
+    halo_sample = scan.table(scan.files_under("halo")[0], PLOTTED_MEASUREMENTS)
+    return Scanned(scan.step.summary, halo_sample, scan.config(config))
 
 
-def _with_provenance(chapter: Chapter, steps: Sequence[Finished], config: Config) -> Chapter:
+def _with_provenance(chapter: Chapter, steps: Mapping[str, Finished], config: Config) -> Chapter:
     """Pages get passed on, so they name the input files without their folders, and no server."""
     defaults = {key: value for key, value, _ in each_setting(Config())}
-    changed: dict[str, list[str]] = {}
-    for finished in steps:
-        for key, value, _ in each_setting(stored_config(finished.step.config, config)):
-            if value != defaults[key] and not key.startswith(_UNLISTED):
-                changed.setdefault(key, []).append(as_toml(value)[:300])
-    settings = {key: ", then ".join(dict.fromkeys(values)) for key, values in changed.items()}
-    names = [posixpath.basename(file["path"]) for file in steps[0].step.inputs]
-    more = [f"and {len(names) - _NAMED_INPUTS:,} more"] * (len(names) > _NAMED_INPUTS)
-    inputs = [*map(shortened, names[:_NAMED_INPUTS]), *more]
+    used: dict[str, list[Any]] = {}
+    for name, finished in steps.items():
+        for key, value, _ in each_setting(finished.config(config)):
+            if key.startswith(_BEARING.get(name, "")) and not key.startswith(_UNLISTED):
+                used.setdefault(key, []).append(value)
+    settings = {
+        key: ", then ".join(dict.fromkeys(as_toml(value)[:_LONGEST_SETTING] for value in values))
+        for key, values in used.items()
+        if any(value != defaults[key] for value in values)
+    }
+    names = [posixpath.basename(file["path"]) for file in next(iter(steps.values())).step.inputs]
+    inputs = [shortened(name) for name in names[:_NAMED_INPUTS]]
+    if len(names) > _NAMED_INPUTS:
+        inputs.append(f"and {len(names) - _NAMED_INPUTS:,} more")
     return replace(chapter, methods=replace(chapter.methods, settings=settings, inputs=inputs))
