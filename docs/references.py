@@ -13,7 +13,7 @@ from straystars.catalogue.crossmatch.merge import CROSSMATCH_COLUMNS
 from straystars.catalogue.flags import Flag
 from straystars.catalogue.schema import KNOWN_COLUMNS, ON_REQUEST
 from straystars.classify.completeness import RECOVERED
-from straystars.classify.halo.breakdown import OUTCOME_COLUMNS
+from straystars.classify.halo.outcomes import OUTCOME_COLUMNS
 from straystars.classify.halo.spectroscopy import LABEL_COLUMNS
 from straystars.classify.select import SCORE_COLUMNS
 from straystars.config import Config
