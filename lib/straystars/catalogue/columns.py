@@ -9,8 +9,6 @@ import pyarrow as pa
 
 Rows = TypeVar("Rows", pa.Table, pa.RecordBatch)
 
-_NAN = pa.scalar(np.nan)
-
 
 @dataclass(frozen=True)
 class Column:
@@ -44,7 +42,7 @@ def floats(rows: Rows, name: str) -> np.ndarray:
     if name not in rows.schema.names:
         return np.full(rows.num_rows, np.nan)
     values = rows[name].cast(pa.float64(), safe=False)
-    return (values.fill_null(_NAN) if values.null_count else values).to_numpy(zero_copy_only=False)
+    return (values.fill_null(np.nan) if values.null_count else values).to_numpy(zero_copy_only=False)
 
 
 def booleans(rows: Rows, name: str) -> np.ndarray:
