@@ -52,6 +52,7 @@ def own_jvm(conf: pyspark.SparkConf, is_local: bool) -> Iterator[Any]:
         if is_local:
             sharing = f"SharedArchiveFile={archive}" if archive.exists() else f"ArchiveClassesAtExit={draft}"
             options += f' {_QUICK_START} "-XX:{sharing}"'
+            conf.setIfMissing("spark.python.daemon.module", "straystars.engines.daemon")
         conf.set("spark.driver.defaultJavaOptions", options)
         with (scratch / "log").open("w+", errors="replace") as log, uninterrupted():  # until we know its process
             try:

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -58,9 +59,17 @@ def open_context(settings: Spark) -> Iterator[SparkContext]:
                 context._jsc = None  # `own_jvm` is about to end it, without waiting for any task
             raise
         finally:
-            with suppress(Py4JError, ConnectionError):  # the JVM has died
-                context.stop()
-            SparkContext._active_spark_context = None
+            _stop(context)
+
+
+def _stop(context: SparkContext) -> None:
+    """PySpark would wait a second for its accumulators' server to look up, and no job of ours has an accumulator."""
+    server: Any = vars(context).pop("_accumulatorServer")
+    server.handle_error = lambda *_: None  # the JVM may now hang up first
+    with suppress(Py4JError, ConnectionError):  # the JVM has died
+        context.stop()
+    SparkContext._active_spark_context = None
+    threading.Thread(target=server.shutdown, daemon=True).start()
 
 
 def _defaults(is_local: bool) -> dict[str, str]:
