@@ -107,10 +107,15 @@ class Location:
     def write_json(self, content: Any) -> None:
         self.write_bytes(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
 
-    def write_parquet(self, table: pa.Table, **options: Any) -> None:
-        row_group_size = options.pop("row_group_size", None)
-        with self.writing() as stream, pq.ParquetWriter(stream, table.schema, **options) as writer:
+    def write_parquet(self, table: pa.Table, row_group_size: int | None = None, **options: Any) -> None:
+        with self.parquet_writer(table.schema, **options) as writer:
             writer.write_table(table, row_group_size)
+
+    @contextmanager
+    def parquet_writer(self, schema: pa.Schema, **options: Any) -> Iterator[pq.ParquetWriter]:
+        """For a table that is written a piece at a time. As with `writing`, the file appears only if all goes well."""
+        with self.writing() as stream, pq.ParquetWriter(stream, schema, **options) as writer:
+            yield writer
             writer.add_key_value_metadata({TABLE_FORMAT_KEY: str(TABLE_FORMAT_VERSION)})
 
     def make_folder(self) -> None:

@@ -1,6 +1,6 @@
 """Whole tables of stars in memory, for the jobs that work on thousands and not on billions."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 
@@ -15,6 +15,8 @@ from straystars.catalogue.splits import Split
 from straystars.catalogue.tables import concatenate, each_star_once
 from straystars.config import Config
 
+TABLE = "The table"  # stands for the name of a file in the messages about a table in memory
+
 
 def read_stars(splits: Iterable[Split], config: Config, also: Iterable[str] = ()) -> pa.Table:
     """Every column of every star, corrected, each star once. `also` asks for columns of `schema.ON_REQUEST`."""
@@ -25,11 +27,19 @@ def read_stars(splits: Iterable[Split], config: Config, also: Iterable[str] = ()
 
 def conform(table: pa.Table, config: Config, needs: Iterable[Need] = ASTROMETRY, once: bool = True) -> pa.Table:
     """What `read_stars` would give for a file that held this table. With `once=False` every row stays in its place."""
-    check_settings(config)
-    with naming_faults("The table"):
-        naming = name_columns(header_of_schema(table.schema), config)
-        check_needs(naming, needs, config.columns)
-        convert = Conversion(naming, config, None, True)
+    convert = conversion_of(table.schema, config, needs)
+    with naming_faults(TABLE):
         batches = table.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
         stars = concatenate(correct(convert(batch), config) for batch in batches)
     return each_star_once(stars) if once else stars
+
+
+def conversion_of(
+    schema: pa.Schema, config: Config, needs: Iterable[Need] = ASTROMETRY, columns: Collection[str] | None = None
+) -> Conversion:
+    """The way from batches of a table in memory to these columns, or all, having checked it for those in `needs`."""
+    check_settings(config)
+    with naming_faults(TABLE):
+        naming = name_columns(header_of_schema(schema), config)
+        check_needs(naming, needs, config.columns)
+        return Conversion(naming, config, columns, own_columns=columns is None)
