@@ -2,6 +2,11 @@
 
 import pytest
 
+from straystars.config.load import load_config
+from straystars.errors import TransientError
+from straystars.storage import locate
+from straystars.store import lock
+from straystars.store.output import open_output
 from tests.cluster.jobs import RUN_TABLES, results
 from tests.cluster.services import KEYS, breakable_link
 
@@ -41,6 +46,36 @@ def test_a_key_in_an_address_is_refused_and_not_repeated(straystars, store, tmp_
     assert ended.status == 2
     assert "ter2" not in ended.err
     assert not (tmp_path / "out").exists()
+
+
+def test_one_job_at_a_time_writes_to_s3_and_a_dead_one_is_outwaited(store, monkeypatch):
+    monkeypatch.setattr(lock, "_RENEW_SECONDS", 0.2)
+    config, out = load_config(None, [f"storage.endpoint={store.endpoint}"]), f"s3://{store.bucket}/shared"
+    leases = locate(out, config.storage) / "work" / lock.LOCK
+
+    def write(output, version):
+        output.step("step", version, lambda draft: (draft.folder / "a.txt").write_bytes(version.encode()) or {})
+
+    with open_output(out, "test", config) as first:
+        with pytest.raises(TransientError, match="Another straystars job"), open_output(out, "test", config):
+            pass
+        write(first, "first")
+    assert not leases.files()
+
+    (leases / "killed.lease").write_bytes(b"")
+    monkeypatch.setattr(lock, "_EXPIRY_SECONDS", 1)
+    monkeypatch.setattr(lock, "_RENEW_SECONDS", 1)
+
+    def fall_silent_and_be_replaced():
+        with open_output(out, "test", config) as second:
+            assert "killed.lease" not in leases.files()
+            write(second, "second")
+            monkeypatch.setattr(type(leases), "write_bytes", lambda *_: None)
+            leases.delete()
+
+    with pytest.raises(TransientError, match="Another straystars job"):
+        fall_silent_and_be_replaced()
+    assert (locate(out, config.storage) / "a.txt").read_bytes() == b"first"
 
 
 def test_a_missing_bucket_and_a_prefix_that_holds_something_else_are_bad_input(straystars, store, survey):

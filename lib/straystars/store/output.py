@@ -5,17 +5,16 @@ A step builds its files under `work/<key>/public/`, and they are published toget
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from straystars.config import Config
-from straystars.errors import InputError, TransientError
+from straystars.errors import InputError
 from straystars.storage import Location, locate, side_by_side
+from straystars.store.lock import LOCK, locked
 from straystars.store.manifest import (
     FORMAT,
     FORMAT_VERSION,
@@ -29,8 +28,6 @@ from straystars.store.manifest import (
 )
 from straystars.store.parts import Part, make_key
 from straystars.store.publish import PUBLIC, finish_publishing, prune, publish
-
-_LOCK = "straystars.lock"
 
 
 @dataclass
@@ -154,18 +151,14 @@ def open_output(path: str | Path, job: str, config: Config) -> Iterator[Output]:
     folder = locate(path, config.storage)
     mark = folder / WORK / MARK
     is_new = _check_is_ours(folder, mark)
-    with ExitStack() as stack:
-        if folder.is_local:
-            try:
-                stack.enter_context(filelock.FileLock((mark.parent / _LOCK).path, blocking=False))
-            except filelock.Timeout:
-                raise TransientError(f"Another straystars job is writing to {folder}.") from None
+    with locked(folder / WORK) as check_lock:
         if not mark.exists():
             mark.write_bytes(b"Parts that let straystars resume and rerun. Delete this folder to save space.\n")
         finish_publishing(folder)
         try:
             output = Output(folder, config)
             yield output
+            check_lock()
             output.commit(job)
         except InputError:
             if is_new and not any(name.endswith(".json") for name in mark.parent.files()):
@@ -179,7 +172,7 @@ def _check_is_ours(folder: Location, mark: Location) -> bool:
     """Refuse a directory that holds something else. Return whether it is yet to be made ours."""
     if folder.info().is_file:
         raise InputError(f"The output {folder} is a file, not a directory.")
-    if read_manifest(folder / MANIFEST) or mark.exists() or (mark.parent / _LOCK).exists():
+    if read_manifest(folder / MANIFEST) or mark.exists() or (mark.parent / LOCK).exists():
         return False
     names = {entry.base_name for entry in folder.entries() if not entry.base_name.startswith(".")} - {"lost+found"}
     if names - {WORK} or (names and (mark.parent.info().is_file or mark.parent.files())):  # a kill can leave it empty
