@@ -1,12 +1,14 @@
-"""`scan` on Parquet beside stock Spark with the same models, and what the gate loses.
+"""`scan` on Parquet beside stock tools with the same models, and what the gate loses.
 
-The peer is `spark.read`, then `SparkXGBClassifier.transform` for the richest hypervelocity and halo model of each star.
-It is spared the corrections and the features, which it reads ready-made. Both sessions are warm, and both sides
-write their selected rows.
+One peer is `spark.read`, then `SparkXGBClassifier.transform` for the richest hypervelocity and halo model of each star;
+the other is `stock_scan`. They are spared the corrections and the features, which they read ready-made, and are timed
+on the first two million stars. All are warm, and all write their selected rows. The limit is pyarrow decoding the
+columns that `scan` reads, a file to each core.
 
-    python -m tests.benchmarks.bench_scan [ROWS]
+    python -m tests.benchmarks.bench_scan [ROWS] [SEED]
 """
 
+import json
 import sys
 import tempfile
 from functools import reduce
@@ -26,8 +28,10 @@ from straystars.config.load import with_settings
 from straystars.engines.spark import spark_scope
 from straystars.mocks.blocks import mock_catalogue
 from straystars.stages import scan
+from straystars.storage import side_by_side
 from straystars.store.output import open_output
-from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks import stock_scan
+from tests.benchmarks.peers import Limit, print_ratio, seconds
 from tests.benchmarks.stock_spark import in_stock_spark
 
 ROWS_PER_FILE = 1_000_000
@@ -53,10 +57,10 @@ def like_dr3(seed):
     )
 
 
-def write_catalogue(folder, rows):
+def write_catalogue(folder, rows, seed=101):
     """Files with distinct ids. Past the first two, the stars repeat."""
     folder.mkdir()
-    made = [like_dr3(seed) for seed in (101, 102)]
+    made = [like_dr3(seed), like_dr3(seed + 1)]
     for number in range(rows // ROWS_PER_FILE):
         ids = np.arange(number * ROWS_PER_FILE, (number + 1) * ROWS_PER_FILE) + 2**40
         table = made[number % 2].drop_columns("source_id").add_column(0, "source_id", pa.array(ids))
@@ -70,7 +74,12 @@ def ours(catalogue, output):
 
 
 def write_features(folder, tables, models):
-    """For each model, the features of the stars that it is to score."""
+    """For each model, its booster, its threshold and the features of the stars that it is to score."""
+    folder.mkdir()
+    thresholds = {model.name: model.threshold_margin(Config()) for model in models}
+    (folder / "thresholds.json").write_text(json.dumps(thresholds))
+    for model in models:
+        model.booster().save_model(folder / f"{model.name}.ubj")
     for number, table in enumerate(tables):
         rows = correct(table.combine_chunks().to_batches()[0], Config())
         stars, found = Stars(rows), select(rows, usable(rows), models, Config())
@@ -78,7 +87,7 @@ def write_features(folder, tables, models):
             own = np.flatnonzero(found[model.target].model == found[model.target].model_names.index(model.name))
             matrix = model.recipe.matrix(stars, own, model.sun)
             features = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-            (folder / model.name).mkdir(parents=True, exist_ok=True)
+            (folder / model.name).mkdir(exist_ok=True)
             written = pa.table({"source_id": rows["source_id"].take(own), "features": features})
             pq.write_table(written, folder / model.name / f"{number}.parquet", row_group_size=250_000)
 
@@ -119,19 +128,31 @@ def gate_losses(tables, models):
     return counts
 
 
-def main(rows=20_000_000):
+def decode(file):
+    for _ in pq.ParquetFile(file).iter_batches(use_threads=False):
+        pass
+
+
+def main(rows=20_000_000, seed=7001):
     models = read_models(None, Config()).load()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        tables = write_catalogue(folder / "catalogue", rows)
+        tables = write_catalogue(folder / "catalogue", rows, seed)
         write_features(folder / "features", tables, models)
         write_features(folder / "few", [table[:50_000] for table in tables], models)
         with spark_scope(Config()) as spark:
-            work = f"`scan`, Parquet, {spark.slots} cores"
+            slots = spark.slots
             ours(folder / "catalogue" / "[01].parquet", folder / "warm")
             our_seconds = seconds(lambda: ours(folder / "catalogue", folder / "ours"))
-        theirs = sum(map(len, tables)) / in_stock_spark(stock_seconds, models, folder)
-        print_ratio(work, "rows/s", rows / our_seconds, "stock Spark", theirs)
+        files = sorted((folder / "catalogue").iterdir())
+        limit = Limit("decoding", rows / seconds(lambda: side_by_side(decode, files, slots), 2))
+        peers = {
+            "stock Spark": in_stock_spark(stock_seconds, models, folder),
+            "pyarrow and XGBoost": seconds(lambda: stock_scan.scan(folder / "features", folder / "plain")),
+        }
+    for peer, taken in peers.items():
+        work = f"`scan`, {rows:,} rows of Parquet, {slots} cores"
+        print_ratio(work, "rows/s", rows / our_seconds, peer, sum(map(len, tables)) / taken, limit)
     for target, (selected, lost) in gate_losses(tables, models).items():
         print(f"The gate loses {lost} of the {selected:,} {target} stars that the full models select.")
 

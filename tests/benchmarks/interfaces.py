@@ -28,10 +28,10 @@ class Measured(NamedTuple):
     peak_mb: dict[str, int]  # resident, of the largest process of each kind: driver, JVM and task
 
 
-def measure(*words):
+def measure(*words, **environment):
     """Run a command to its end. The caches of compiled kernels are the user's own, so warm them first."""
     started, peak = time.perf_counter(), {"driver": 0, "JVM": 0, "task": 0}
-    job = Job(*words, PATH=os.pathsep.join([str(_TOOLS), *os.get_exec_path()]))
+    job = Job(*words, PATH=os.pathsep.join([str(_TOOLS), *os.get_exec_path()]), **environment)
     with ThreadPoolExecutor(1) as waiter:
         ended = waiter.submit(lambda: (job.end(), time.perf_counter()))
         while not ended.done():
@@ -44,10 +44,10 @@ def measure(*words):
     return Measured(ended.result()[1] - started, peak)
 
 
-def by_command(job, *arguments):
+def by_command(job, *arguments, **environment):
     """`straystars JOB`, into a new directory."""
     with tempfile.TemporaryDirectory() as output:
-        return measure(sys.executable, "-m", "straystars", job, *arguments, "-o", output)
+        return measure(sys.executable, "-m", "straystars", job, *arguments, "-o", output, **environment)
 
 
 def by_spark_submit(job, *arguments):
@@ -60,9 +60,9 @@ def by_python(program):
     return measure(sys.executable, "-c", f"import straystars\n{program}" if "straystars." in program else program)
 
 
-def print_job(job, what, arguments, *, submit=False, python=None, stock=None):
+def print_job(job, what, arguments, *, submit=False, python=None, stock=None, **environment):
     """One row under JOB_HEADING. `python` and `stock` are programs: the same work by our API and by stock tools."""
-    command = by_command(job, *arguments)
+    command = by_command(job, *arguments, **environment)
     others = submit and by_spark_submit(job, *arguments), python and by_python(python), stock and by_python(stock)
     times = (f"{run.seconds:.1f}" if run else "" for run in (command, *others))
     print_row(f"`{job}`", what, *times, max(command.peak_mb["driver"], command.peak_mb["task"]))

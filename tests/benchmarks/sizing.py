@@ -1,54 +1,44 @@
 """How `scan` scales. Every job is a new process, so its time includes starting Spark.
 
-    python -m tests.benchmarks.bench_scale rows 100000000     time, memory and storage, at a tenth and at all
-    python -m tests.benchmarks.bench_scale workers 100000000  two standalone Spark workers of one core, against one
-    python -m tests.benchmarks.bench_scale plan 3400          planning gzipped 152-column shards
-    python -m tests.benchmarks.bench_scale files 3400         a scan of small files, and a rerun with nothing to do
+    python -m tests.benchmarks.sizing rows 100000000     time, memory and storage, at a tenth and at all
+    python -m tests.benchmarks.sizing workers 100000000  two standalone Spark workers of one core, against one
+    python -m tests.benchmarks.sizing plan 3400          planning gzipped 152-column shards
+    python -m tests.benchmarks.sizing files 3400         a scan of small files, and a rerun with nothing to do
 
-With no arguments it runs `rows` and `plan`, small. The stars are two million mocks, repeated under new ids, at about
-90 bytes a row in the temporary folder. A third argument names a folder in which to keep them for the next run.
+The stars are two million mocks, repeated under new ids, at about 90 bytes a row in the temporary folder.
+A third argument names a folder in which to keep them for the next run.
 """
 
 import os
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
 import pyarrow.parquet as pq
 
 from straystars.catalogue.splits import plan_splits
 from straystars.config import Config
 from tests.benchmarks.bench_scan import ROWS_PER_FILE, like_dr3, write_catalogue
 from tests.benchmarks.bench_shards import real_rows, write_shards
+from tests.benchmarks.interfaces import measure
 from tests.benchmarks.peers import print_ratio, seconds
-from tests.cluster.jobs import Job, scanned_parts
+from tests.cluster.jobs import scanned_parts
 from tests.cluster.services import SparkCluster
 
 
-class Measured(NamedTuple):
+class Scanned(NamedTuple):
     seconds: float
+    peak_mb: dict[str, int]
     pass_seconds: float  # from the first part's receipt to the last one's
-    peak_mb: dict[str, int]  # resident, of the largest process of each kind
 
 
 def scan(files, out, *settings):
-    started, peak = time.perf_counter(), {"driver": 0, "JVM": 0, "task": 0}
-    job = Job(sys.executable, "-m", "straystars", "scan", *files, "-o", out, *(f"--set={one}" for one in settings))
-    while job.process.poll() is None:
-        with suppress(psutil.Error):
-            for process in job.process, *job.process.children(recursive=True):
-                kind = "driver" if process == job.process else "JVM" if process.name() == "java" else "task"
-                peak[kind] = max(peak[kind], process.memory_info().rss >> 20)
-        with suppress(psutil.TimeoutExpired):
-            job.process.wait(0.3)
-    elapsed = time.perf_counter() - started
-    job.end()
+    whole = measure(
+        sys.executable, "-m", "straystars", "scan", *files, "-o", out, *(f"--set={one}" for one in settings)
+    )
     written = scanned_parts(out).values()
-    return Measured(elapsed, (max(written) - min(written)) / 1e9, peak)
+    return Scanned(*whole, (max(written) - min(written)) / 1e9)
 
 
 def catalogue(folder, rows):
@@ -63,7 +53,7 @@ def size_bytes(*paths):
 
 def by_rows(rows, folder, scratch):
     files = catalogue(folder, rows)
-    scan(files[:1], scratch / "warm")  # fills the caches of compiled kernels and of the JVM
+    scan(files[:2], scratch / "warm")  # fills the caches of compiled kernels and of the JVM
     print("| Rows | Seconds | Driver, MB | JVM, MB | Task, MB | Bytes a row: input | `work/` | results |")
     for count in max(len(files) // 10, 1), len(files):
         out, scanned = scratch / str(count), count * ROWS_PER_FILE
@@ -75,7 +65,7 @@ def by_rows(rows, folder, scratch):
 
 def by_workers(rows, folder, scratch):
     files = catalogue(folder, rows)
-    scan(files[:1], scratch / "warm")
+    scan(files[:2], scratch / "warm")
     with SparkCluster(scratch / "spark") as cluster:
         two = scan(files, scratch / "two", f"spark.master={cluster.address}")
         cluster.workers[1].terminate()
@@ -106,12 +96,11 @@ def by_files(count, _, scratch):
     print(f"| the same again, with nothing to do | {again.seconds:.1f} s | JVM {again.peak_mb['JVM']} MB |")
 
 
-def main(arguments=()):
+def main(name, size, folder=None):
     measures = {"rows": by_rows, "workers": by_workers, "plan": by_plan, "files": by_files}
-    for name, size in [arguments[:2]] if arguments else [("rows", 10_000_000), ("plan", 3400)]:
-        with tempfile.TemporaryDirectory() as scratch:
-            measures[name](int(size), Path(arguments[2] if len(arguments) > 2 else scratch), Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        measures[name](int(size), Path(folder or scratch), Path(scratch))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])
