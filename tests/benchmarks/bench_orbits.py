@@ -1,37 +1,51 @@
-"""Orbits a second through the `characterise` command, against galpy and gala on the same cores.
+"""Orbits a second in each built-in potential, against the faster of galpy and gala on the same cores.
 
-The orbits are the posterior draws of halo stars on radial orbits, followed for 10 Gyr in the paper's potential. Our
-time is the whole command's: start-up, draws, crossings and files. The peers only integrate, already imported, in
-one process a core; they keep nothing but the end points, at the loosest tolerance that matches our median energy error.
+The orbits are the posterior draws of halo stars on radial orbits, followed for 10 Gyr. Our time is all that
+`characterise` does between reading and writing: draws, orbits, crossings and summaries. The peers only integrate, by
+their compiled DOP853 in one process a core, and keep nothing but the end points. Both sides are already imported.
+
+A peer runs at the loosest tolerance that matches our median energy error. `triaxial` and `lmc` borrow the tolerance of
+`fiducial`, since galpy's bar is another quadrature than ours, and a moving Cloud does not conserve energy. gala has no
+such bar, and is spared the Galaxy's recoil from the Cloud.
+
+The limit is our force alone, in a loop on every core, over the forces that an orbit takes.
 """
 
-import argparse
 import os
-import subprocess
-import sys
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache
 from multiprocessing import get_context
-from pathlib import Path
 
+import numba
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from straystars.catalogue.load import conform
 from straystars.config import Config
+from straystars.config.load import with_settings
+from straystars.engines.bag import bag_scope
 from straystars.galaxy.constants import MYR_PER_KPC_PER_KMS
+from straystars.galaxy.forces import LANES, accelerate, pack
 from straystars.galaxy.frames import Frame
 from straystars.galaxy.galpy_orbits import from_galpy, to_galpy
-from straystars.galaxy.orbits import integrate
-from straystars.galaxy.potentials import FIDUCIAL
+from straystars.galaxy.orbits import follow, integrate
+from straystars.galaxy.potentials import named_potential
+from straystars.galaxy.stepper import new_lanes
+from straystars.galaxy.tableau import LAST, STAGES
+from straystars.infer.candidates import characterise_stars
 from straystars.infer.one_star import posterior_of
-from tests.benchmarks.peers import print_ratio, seconds
-from tests.galaxy.peer_potentials import GALPY_MYR, RO_KPC, VO_KMS, fiducial_in_gala, in_galpy
+from tests.benchmarks.peers import Limit, print_ratio, rounded, seconds
+from tests.galaxy.peer_potentials import GALPY_MYR, RO_KPC, VO_KMS, in_gala, in_galpy
 
 TIME_MYR = -10_000.0
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+ENERGY_MATCHED_IN = {
+    **{name: name for name in ("fiducial", "half_bulge", "kenyon2014", "mwpotential2014")},
+    **dict.fromkeys(("triaxial", "lmc"), "fiducial"),
+}
+STARS, ORBITS = 8, 6144
+BAR_NODES = 16  # galpy's force is then good to 4e-5 within 15 kpc, and ours to 1e-5 everywhere
 
 
 def halo_stars(count, dispersion_kms=(175, 55, 55)):
@@ -45,72 +59,108 @@ def halo_stars(count, dispersion_kms=(175, 55, 55)):
     return pa.table({"source_id": np.arange(1, count + 1), "release": ["mock"] * count, **seen})
 
 
-def command_seconds(stars, *settings):
-    with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(stars, Path(folder) / "stars.parquet")
-        command = [sys.executable, "-m", "straystars", "characterise", "stars.parquet", "-o", "out"]
-        command += [f"--set={setting}" for setting in settings]
-        return seconds(lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL))
+def starts(stars, draws_a_core):
+    """Positions and velocities, in an order that gives every core the same number of each star's draws."""
+    draws = [posterior_of(stars, row, Config()).draws(draws_a_core * CORES) for row in range(len(stars))]
+    return [np.stack([getattr(d, name) for d in draws], 1).reshape(-1, 3) for name in ("position_kpc", "velocity_kms")]
 
 
-def by_galpy(position, velocity, tolerance):
+def our_rate(name, stars):
+    def characterise(orbits):
+        config = with_settings(Config(), {"traceback.orbits": orbits, "traceback.potentials": name})
+        with bag_scope(config) as bags:
+            characterise_stars(stars, config, bags.map)
+
+    characterise(1)
+    return len(stars) * ORBITS / seconds(lambda: characterise(ORBITS))
+
+
+@numba.njit(nogil=True, _nrt=False)
+def _forces(terms, lanes, count):
+    for turn in range(count):
+        accelerate(terms[0], lanes[0], turn % STAGES)
+
+
+def limit_rate(name, stars, count=50_000):
+    potential, start = named_potential(name, Config().sun), starts(stars, 4)
+
+    def on_one_core(_):
+        lanes = new_lanes()
+        lanes["probe"] = np.resize(start[0], (LANES, 3)).T
+        _forces(pack(potential), lanes, count)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        forces_a_second = CORES * LANES * count / seconds(lambda: list(pool.map(on_one_core, range(CORES))), 3)
+    return forces_a_second / (LAST * follow(potential, *start, TIME_MYR)["steps"].mean())
+
+
+def by_galpy(name, position, velocity, tolerance):
     from galpy.orbit import Orbit
 
-    potential, orbits = in_galpy("fiducial"), Orbit(to_galpy(position / RO_KPC, velocity / VO_KMS))
+    potential, orbits = in_galpy(name, BAR_NODES), Orbit(to_galpy(position / RO_KPC, velocity / VO_KMS))
     started, times = time.perf_counter(), np.array([0, TIME_MYR / GALPY_MYR])
     orbits.integrate(times, potential, method="dop853_c", rtol=tolerance, atol=tolerance, progressbar=False)
     taken, (position, velocity) = time.perf_counter() - started, from_galpy(orbits.getOrbit()[:, -1])
     return taken, position * RO_KPC, velocity * VO_KMS
 
 
-def by_gala(position, velocity, tolerance):
+def by_gala(name, position, velocity, tolerance):
     """One orbit a call: gala gives the orbits of one call a common step, which is slower."""
     from gala.integrate.cyintegrators.dop853 import dop853_integrate_hamiltonian
     from gala.potential import Hamiltonian
 
-    hamiltonian, times = Hamiltonian(fiducial_in_gala()), np.array([0, TIME_MYR])
-    starts, started = np.hstack([position, velocity / MYR_PER_KPC_PER_KMS]), time.perf_counter()
+    hamiltonian, times = Hamiltonian(in_gala(name)), np.array([0, TIME_MYR])
+    states, started = np.hstack([position, velocity / MYR_PER_KPC_PER_KMS]), time.perf_counter()
     options = {"atol": tolerance, "rtol": tolerance, "nmax": 10**7, "save_all": False}
-    ends = [dop853_integrate_hamiltonian(hamiltonian, start[:, None].copy(), times, **options)[1] for start in starts]
+    ends = [dop853_integrate_hamiltonian(hamiltonian, state[:, None].copy(), times, **options)[1] for state in states]
     taken, ends = time.perf_counter() - started, np.reshape(ends, (-1, 6))
     return taken, ends[:, :3], ends[:, 3:] * MYR_PER_KPC_PER_KMS
 
 
-def energy_error(start, end):
-    before, after = (
-        FIDUCIAL.value(position) + np.vecdot(velocity, velocity) / 2 for position, velocity in (start, end)
-    )
+def energy_error(name, start, end):
+    potential = named_potential(name, Config().sun)
+    before, after = (potential.value(place) + np.vecdot(motion, motion) / 2 for place, motion in (start, end))
     return float(np.median(np.abs(after / before - 1)))
 
 
-def peer_rate(pool, peer, start, target_error):
-    def run(tolerance):
-        shares = [np.array_split(vectors, CORES) for vectors in start]
-        taken, *end = zip(*pool.map(peer, *shares, [tolerance] * CORES), strict=True)
-        return len(start[0]) / np.mean(taken), energy_error(start, map(np.vstack, end))
+def peer_rater(pool, peer, start):
+    """The peer's orbits a second from these starts, as a function of the potential's name."""
 
-    tolerance = 1e-9
-    for _ in range(2):  # the error is nearly proportional to the tolerance
-        tolerance *= (target_error / run(tolerance)[1]) ** 0.9
-    return max(run(tolerance) for _ in range(2))
+    def run(name, tolerance):
+        shares = [np.array_split(vectors, CORES) for vectors in start]
+        taken, *end = zip(*pool.map(peer, [name] * CORES, *shares, [tolerance] * CORES), strict=True)
+        return len(start[0]) / np.mean(taken), list(map(np.vstack, end))
+
+    @cache
+    def tolerance_in(name):
+        ours = energy_error(name, start, integrate(named_potential(name, Config().sun), *start, TIME_MYR))
+        tolerance = 1e-9
+        for _ in range(2):  # the error is nearly proportional to the tolerance
+            tolerance *= (ours / energy_error(name, start, run(name, tolerance)[1])) ** 0.9
+        return tolerance
+
+    return lambda name: max(run(name, tolerance_in(ENERGY_MATCHED_IN[name]))[0] for _ in range(2))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--orbits", type=int, default=20_000, help="of each of 16 stars")
-    orbits = parser.parse_args().orbits
-    stars, config = halo_stars(16), Config()
-    draws = [posterior_of(conform(stars, config), row, config).draws(4 * CORES) for row in range(len(stars))]
-    start = [np.stack([getattr(d, name) for d in draws], 1).reshape(-1, 3) for name in ("position_kpc", "velocity_kms")]
-    our_error = energy_error(start, integrate(FIDUCIAL, *start, TIME_MYR))
-
-    ours = len(stars) * orbits / command_seconds(stars, f"traceback.orbits={orbits}", "traceback.potentials=fiducial")
+    stars = conform(halo_stars(STARS), Config())
     os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
-        for name, peer in {"galpy dop853_c": by_galpy, "gala DOPRI853": by_gala}.items():
-            rate, error = peer_rate(pool, peer, start, our_error)
-            work = f"10 Gyr halo orbits, whole command, {CORES} cores, energy error {our_error:.1e}"
-            print_ratio(work, "orbits/s", ours, f"{name} at {error:.1e}", rate)
+        galpy_rate, gala_rate = (
+            peer_rater(pool, by_galpy, starts(stars, 1)),
+            peer_rater(pool, by_gala, starts(stars, 4)),
+        )
+        for name, matched_in in ENERGY_MATCHED_IN.items():
+            rates = {"galpy": galpy_rate(name)} | ({} if name == "triaxial" else {"gala": gala_rate(name)})
+            faster, limit = max(rates, key=rates.get), Limit("the force alone", limit_rate(name, stars))
+            work = f"10 Gyr halo orbits in `{name}`, {CORES} cores"
+            print_ratio(work, "orbits/s", our_rate(name, stars), faster, rates[faster], limit)
+            if name == matched_in:
+                start = starts(stars, 4)
+                error = energy_error(name, start, integrate(named_potential(name, Config().sun), *start, TIME_MYR))
+                print(
+                    f"In `{name}` the energy error is {error:.0e}, and galpy gives {rounded(rates['galpy'])} orbits/s."
+                )
 
 
 if __name__ == "__main__":

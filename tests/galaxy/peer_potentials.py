@@ -21,7 +21,7 @@ PUBLISHED = {
 }
 
 
-def in_galpy(name):
+def in_galpy(name, bar_nodes=100):
     from galpy import potential as gp
 
     if name == "mwpotential2014":
@@ -30,7 +30,7 @@ def in_galpy(name):
     units = {"ro": RO_KPC, "vo": VO_KMS}
     shape = {"amp": 2 * bulge * u.Msun, "a": bulge_scale * u.kpc, **units}
     if name == "triaxial":  # galpy's amplitude is that of the sphere before it is squashed
-        shape |= {"amp": shape["amp"] / (0.5 * 0.26), "b": 0.5, "c": 0.26, "pa": 27 * u.deg, "glorder": 100}
+        shape |= {"amp": shape["amp"] / (0.5 * 0.26), "b": 0.5, "c": 0.26, "pa": 27 * u.deg, "glorder": bar_nodes}
     galaxy = (
         gp.KeplerPotential(amp=hole * u.Msun, **units)
         + (gp.TriaxialHernquistPotential if name == "triaxial" else gp.HernquistPotential)(**shape)
@@ -58,14 +58,28 @@ def _moving_cloud(galaxy, units):
     return gp.MovingObjectPotential(path, pot=sphere, **units) + gp.NonInertialFrameForce(a0=a0, **units)
 
 
-def fiducial_in_gala():
+def in_gala(name):
+    """gala has no ellipsoidal Hernquist bulge, and no accelerating frame for the Galaxy's recoil from the Cloud."""
     import gala.potential as gp
     from gala.units import galactic
 
-    hole, bulge, bulge_scale, disc, length, height, halo, halo_scale = MARCHETTI
-    return gp.CCompositePotential(
-        hole=gp.KeplerPotential(m=hole, units=galactic),
-        bulge=gp.HernquistPotential(m=bulge, c=bulge_scale, units=galactic),
-        disc=gp.MiyamotoNagaiPotential(m=disc, a=length, b=height, units=galactic),
-        halo=gp.NFWPotential(m=halo, r_s=halo_scale, units=galactic),
-    )
+    if name == "mwpotential2014":
+        ours = named_potential(name, Sun())
+        disc, length, height, halo, halo_scale = ours.disc_msun, 3.0, 0.28, ours.halo_msun, 16.0
+        parts = {"bulge": gp.PowerLawCutoffPotential(m=ours.cusp_msun, alpha=1.8, r_c=1.9, units=galactic)}
+    else:
+        hole, bulge, bulge_scale, disc, length, height, halo, halo_scale = PUBLISHED[name]
+        parts = {
+            "hole": gp.KeplerPotential(m=hole, units=galactic),
+            "bulge": gp.HernquistPotential(m=bulge, c=bulge_scale, units=galactic),
+        }
+    parts["disc"] = gp.MiyamotoNagaiPotential(m=disc, a=length, b=height, units=galactic)
+    parts["halo"] = gp.NFWPotential(m=halo, r_s=halo_scale, units=galactic)
+    if name == "lmc":
+        times_myr = np.linspace(-10_100, 100, 205)
+        path = np.ascontiguousarray(named_potential(name, Sun()).cloud.position_kpc(times_myr)) * u.kpc
+        cloud = gp.TimeInterpolatedPotential(
+            gp.HernquistPotential, times_myr * u.Myr, m=1.5e11 * u.Msun, c=17.14 * u.kpc, origin=path, units=galactic
+        )
+        parts = {"cloud": cloud, **parts}  # in gala 1.11's integrator, it wipes out the force of any part before it
+    return gp.CCompositePotential(**parts)

@@ -49,3 +49,7 @@ def test_constants_equal_astropy():
     assert_allclose(G_KPC_KMS2_PER_MSUN, G.to_value("kpc km2 / (s2 Msun)"), rtol=1e-8)
     assert_allclose(KMS_PER_MAS_YR_KPC, (u.au / u.yr).to("km/s"), rtol=1e-12)
     assert_allclose(MYR_PER_KPC_PER_KMS, (u.kpc / (u.km / u.s)).to("Myr"), rtol=1e-12)
+
+
+def test_the_local_standard_of_rest_is_the_sun_less_its_peculiar_motion():
+    assert_allclose(Frame.from_sun(Sun()).lsr_velocity_kms, [1.8, 233.36, 0.53])

@@ -38,11 +38,14 @@ def test_the_near_end_of_the_bar_is_at_positive_longitude():
 def test_williams_curve():
     np.testing.assert_allclose(escape_speed_kms([8, 8.5, 50]), [526.9, 521, 375.4], atol=0.1)
     np.testing.assert_allclose(escape_speed_kms(8.5, [-1, 1], [2, -2]), [491, 567])
+    np.testing.assert_allclose(escape_speed_kms(85, 0, [-1, 1]), 521 * 10 ** -np.array([0.14, 0.23]))
 
 
 def test_the_cloud_is_where_it_is_seen_and_has_just_passed_pericentre():
     cloud, frame = named_potential("lmc", Sun()).cloud, Frame.from_sun(Sun())
     position, velocity = frame.to_galactocentric(*CLOUD_TODAY)
+    np.testing.assert_allclose(position, [-1, -41, -28], atol=1)  # Kallivayalil+2013
+    np.testing.assert_allclose(velocity, [-57, -226, 221], atol=10)
     np.testing.assert_allclose(cloud.position_kpc(0), position, atol=1e-3)
     np.testing.assert_allclose(cloud.velocity_kms(0), velocity, atol=0.2)
     times = np.linspace(0, -2000, 2001)

@@ -269,3 +269,12 @@ def test_the_columns_come_in_one_order_whichever_way_the_stars_were_read():
     stars, config = table_of({"note": "mine"}), configured(QUICK)
     one, other = (characterise_stars(rows, config) for rows in (stars, stars.select(stars.schema.names[::-1])))
     assert one.candidates.schema.names == other.candidates.schema.names
+
+
+def test_orbits_that_stop_early_still_find_their_approach_to_the_cloud():
+    row, settings = seen(NEAR_KPC, [-250, -100, 150]), {"traceback.time_myr": 1200}
+    (whole,), (brief,) = (
+        results(row, settings=settings | {"traceback.potentials": names}) for names in ("lmc", "fiducial,lmc")
+    )
+    assert whole["cloud_time_myr"] > max(whole["flight_time_myr"], whole["cross_time_myr"])
+    assert brief["cloud_distance_kpc"] == whole["cloud_distance_kpc"]

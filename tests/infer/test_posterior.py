@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 from straystars.config import Config
 from straystars.infer.chain import run_chain
@@ -48,6 +49,24 @@ def test_a_short_chain_is_flagged_and_repeatable():
     assert star["verdict"] == "uncertain"
     assert 0.2 < star["mcmc_acceptance"] < 0.9
     assert [star] == results({}, settings=settings)
+
+
+def test_a_chain_converges_from_fifty_autocorrelation_times():
+    chain = run_chain(exact(star_of()).model, SETTINGS.model_copy(update={"steps": 1000}), seed=0)
+    assert 15 < 875 / chain.autocorrelation_steps < 50
+    assert not chain.has_converged
+
+
+def test_proper_motions_keep_gaias_covariance_where_the_parallax_is_ignored():
+    star = star_of(spec_distance_pc=3000.0, spec_distance_pc_error=300.0)
+    draws = draw(star, Exact.of(DistanceModel(star, uses_parallax=False)), deviates(star, 0, 20_000))
+    np.testing.assert_allclose(np.cov(draws.pmra, draws.pmdec), [[0.09, -0.03], [-0.03, 0.04]], rtol=0.05)
+
+
+def test_the_far_tails_of_a_distance_are_kept():
+    star = star_of(parallax=None, parallax_error=None, spec_distance_pc=3000.0, spec_distance_pc_error=30.0)
+    tails = Exact.of(DistanceModel(star)).quantile_kpc(np.array([1e-5, 1 - 1e-5]))
+    np.testing.assert_allclose(tails, norm.ppf([1e-5, 1 - 1e-5], 3, 0.03), atol=1e-3)
 
 
 def coverage(true_prior, assumed_prior, count=1000):

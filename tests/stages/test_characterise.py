@@ -110,6 +110,12 @@ def test_files_columns_and_the_closing_lines(straystars, tmp_path):
     assert "p_unbound_lmc" not in repeated
 
 
+def test_within_a_verdict_the_best_score_comes_first_and_then_the_fastest(characterise):
+    rows = [{"p_hvs": score, "pmra": pmra} for score, pmra in [(0.1, 90.0), (0.9, 10.0), (0.9, 50.0)]]
+    found = characterise(table_of(*rows).to_pandas(), "traceback.orbits=1")
+    assert found.source_id.tolist() == [3, 2, 1]
+
+
 def test_no_stars_give_the_full_schema(characterise, tmp_path):
     pq.write_table(table_of({})[:0], tmp_path / "none.parquet")
     found = characterise(tmp_path / "none.parquet")

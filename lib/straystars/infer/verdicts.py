@@ -12,7 +12,7 @@ VERDICTS = {
     "hvs": "Unbound, moving straight out, and traced to the Galactic centre.",
     "hvs_candidate": "Unbound and moving straight out, but not yet traced to the centre.",
     "unbound_other": "Unbound, and not from the centre.",
-    "bound_hvs": "Fast but bound, moving straight out, and traced to the centre.",
+    "bound_hvs": "Fast but bound, and moving straight out of the centre. Nearly always a halo star on a radial orbit.",
     "fast_bound": "Fast but bound, and not moving straight out of the centre.",
     "uncertain": "The measurements are doubtful, or do not decide.",
     "ordinary": "Not fast.",
@@ -20,7 +20,9 @@ VERDICTS = {
 """Every verdict, the most interesting first."""
 
 _NOTHING = "Nothing: the present measurements settle it."
-_ABUNDANCES = "Abundances and an age, since old halo stars on radial orbits move in the same way."
+_ABUNDANCES = (
+    "Abundances and an age: a star from the centre is rich in metals, and a halo star is old and poor in them."
+)
 
 
 class Judgement(NamedTuple):
@@ -78,7 +80,7 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
         return Judgement("fast_bound", f"{bound}, and does not move straight out of the centre ({chi2}).", _NOTHING)
     radial = f"{bound} and moves straight out of the centre ({chi2})"
     if is_pinned:
-        return Judgement("bound_hvs", f"{radial}; {pinned}.", _ABUNDANCES)
+        return Judgement("bound_hvs", f"{radial}; {pinned}, but nearly all such stars are halo stars.", _ABUNDANCES)
     return Judgement("uncertain", f"{radial}, but as few as {traced}.", _pinning_measurement(row))
 
 

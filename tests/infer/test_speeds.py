@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from straystars.config import Config
+from straystars.infer.speeds import measure_speeds
+from tests.infer.stars import FRAME, QUICK, results, seen, star_of
+
+NEAR_KPC = (-8.0, 0.0, 0.6)
+LSR_KMS = 245.6 - 12.24
+NO_RV = {"radial_velocity": None, "radial_velocity_error": None}
+KENYON = QUICK | {"traceback.potentials": "kenyon2014"}
+
+
+def speeds(**row):
+    return measure_speeds(star_of(**row), {}, Config()).row
+
+
+@pytest.mark.parametrize(("peculiar_kms", "name"), [(67, "thin"), (73, "thick"), (177, "thick"), (183, "halo")])
+def test_the_toomre_class_changes_at_venns_limits(peculiar_kms, name):
+    row = speeds(**seen(NEAR_KPC, [0.6 * peculiar_kms, LSR_KMS - 0.8 * peculiar_kms, 0], 1e-3))
+    assert (row["v_lsr_kms"], row["toomre_class"]) == (pytest.approx(peculiar_kms, abs=0.2), name)
+
+
+def test_a_distance_is_measured_from_five_sigma_or_a_quarter():
+    assert [speeds(parallax=0.2 * sigma)["distance_measured"] for sigma in (4.9, 5.1)] == [False, True]
+    outside = [speeds(spec_distance_pc=2000.0, spec_distance_pc_error=error) for error in (490.0, 510.0)]
+    assert [row["distance_measured"] for row in outside] == [True, False]
+
+
+def test_the_radial_velocitys_error_reaches_the_velocity():
+    row = speeds(**seen([-8.122, 0, 1], [0, 0, 200], 1e-4, radial_velocity_error=30.0))  # straight above the Sun
+    assert (row["w_kms_lo"], row["w_kms_hi"]) == pytest.approx((170, 230), abs=1.5)
+
+
+def test_the_least_probability_at_any_distance_agrees_with_brute_force():
+    """Towards the centre, where the escape speed is high, a fast star may yet be bound."""
+    ra, dec, velocity_kms = 262.0, -22.0, 760.0
+    motion = {"pmra": -3.0, "pmdec": -5.0, "pmra_error": 1e-3, "pmdec_error": 1e-3, "radial_velocity_error": 1e-3}
+    row = speeds(ra=ra, dec=dec, parallax=1.0, parallax_error=0.25, radial_velocity=velocity_kms, **motion)
+    position, velocity = FRAME.to_galactocentric(ra, dec, np.geomspace(0.01, 300, 500), -3.0, -5.0, velocity_kms)
+    first, second = np.random.default_rng(0).normal(size=(2, 4000, 1))
+    local, slope = 521 + first * np.where(first > 0, 46, 30), 0.37 + 0.09 * second
+    escape = local * (np.linalg.norm(position, axis=1) / 8.5) ** (-slope / 2)
+    expected = (np.linalg.norm(velocity, axis=1) > escape).mean(axis=0).min()
+    assert 0.1 < expected < 0.8 < row["p_unbound"]
+    assert row["p_unbound_any_distance"] == pytest.approx(expected, abs=0.04)
+
+
+def test_a_star_between_the_curve_and_the_potential_is_flagged():
+    between, beyond = results(*(seen([-20.0, 0, 0.5], [0, speed, 0], 1e-3) for speed in (530, 700)), settings=KENYON)
+    assert (between["verdict"], between["flags"], beyond["flags"]) == ("unbound_other", "bound_in_a_potential", "")
+
+
+@pytest.mark.parametrize("sigma", [-3.2, -2.8, 2.8, 3.2])
+def test_two_distances_conflict_beyond_three_sigma_either_way(sigma):
+    """With a sharp parallax, both comparisons are the outside distance's own residual."""
+    sharp = {"parallax": 1.0, "parallax_error": 1e-4, **NO_RV}
+    (star,) = results(sharp | {"spec_distance_pc": 1000 - 100 * sigma, "spec_distance_pc_error": 100.0})
+    assert (star["distance_difference_sigma"], star["distance_tension_sigma"]) == pytest.approx([sigma] * 2, abs=0.01)
+    assert ("distance_conflict" in star["flags"]) == (abs(sigma) > 3)
+
+
+def test_p_fast_is_a_gaussian_tail():
+    row = speeds(**seen([-8.122, 0, 1], [0, 0, 360], 1e-4, radial_velocity_error=20.0))
+    assert row["p_fast"] == pytest.approx(norm.cdf(0.5), abs=0.015)
