@@ -21,32 +21,35 @@ from straystars.catalogue.flags import (
 )
 from straystars.catalogue.members import is_marked_quasar, memberships
 from straystars.catalogue.releases import RELEASES, Profile, profile_values, profiles, release_codes
+from straystars.catalogue.schema import CORRELATIONS
 from straystars.config import Config
-
-_CORRELATIONS = ("parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr")
 
 
 def usable(rows: Rows) -> np.ndarray:
     """Rows with a position, a proper motion and a parallax or outside distance, and with no impossible value."""
     ra, dec = floats(rows, "ra"), floats(rows, "dec")
     is_good = (
-        (ra >= -180) & (ra <= 360) & (np.abs(dec) <= 90) & _is_measured(rows, "pmra") & _is_measured(rows, "pmdec")
+        (ra >= -180)
+        & (ra <= 360)
+        & (np.abs(dec) <= 90)
+        & _has_value_and_error(rows, "pmra")
+        & _has_value_and_error(rows, "pmdec")
     )
-    has_distance = _is_measured(rows, "parallax")
+    has_distance = _has_value_and_error(rows, "parallax")
     if "spec_distance_pc" in rows.schema.names:
         distance = floats(rows, "spec_distance_pc")
-        has_outside = _is_measured(rows, "spec_distance_pc") & (distance > 0)
+        has_outside = _has_value_and_error(rows, "spec_distance_pc") & (distance > 0)
         has_distance = np.where(np.isnan(distance), has_distance, has_outside)
     for name in {"radial_velocity", "spec_radial_velocity"} & set(rows.schema.names):
         velocity, error = floats(rows, name), floats(rows, f"{name}_error")
         is_good &= np.isnan(velocity) | ~(np.isinf(velocity) | np.isinf(error) | (error <= 0))
-    if not set(_CORRELATIONS).isdisjoint(rows.schema.names):
-        a, b, c = (np.clip(np.nan_to_num(floats(rows, name)), -2, 2) for name in _CORRELATIONS)
+    if not set(CORRELATIONS).isdisjoint(rows.schema.names):
+        a, b, c = (np.clip(np.nan_to_num(floats(rows, name)), -2, 2) for name in CORRELATIONS)
         is_good &= (a * a < 1) & (1 + 2 * a * b * c - a * a - b * b - c * c > 0)  # positive definite
     return is_good & has_distance
 
 
-def _is_measured(rows: Rows, name: str) -> np.ndarray:
+def _has_value_and_error(rows: Rows, name: str) -> np.ndarray:
     error = floats(rows, f"{name}_error")
     return np.isfinite(floats(rows, name)) & (error > 0) & (error < np.inf)
 

@@ -9,6 +9,7 @@ from straystars.classify.features import FeatureSet, Stars
 from straystars.classify.forest import Forest
 from straystars.classify.halo.features import PHASE_SPACE
 from straystars.classify.kinematics import KINEMATICS
+from straystars.classify.metrics import logistic
 from straystars.classify.model import Scores, Target
 from straystars.config import Config
 from straystars.config.galaxy import Sun
@@ -109,7 +110,7 @@ class Boosted:
         return log_odds(config.scan.halo_probability) - self.calibration.log_odds_offset
 
     def probability(self, margin: Any) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -margin - self.calibration.log_odds_offset))
+        return logistic(margin + self.calibration.log_odds_offset)
 
     def score(self, stars: Stars, chosen: np.ndarray, config: Config) -> Scores:
         features = stars.features(FEATURE_SETS[self.recipe.feature_set], self.sun)

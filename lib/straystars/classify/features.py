@@ -10,6 +10,8 @@ from straystars.catalogue.columns import floats
 from straystars.config.galaxy import Sun
 from straystars.galaxy.frames import Frame
 
+OUTSIDE_COLUMNS = ("spec_distance_pc", "spec_distance_pc_error", "spec_radial_velocity", "spec_radial_velocity_error")
+
 
 @dataclass(frozen=True)
 class FeatureSet:
@@ -45,7 +47,7 @@ class Stars:
 
 def with_outside_measurements(rows: pa.RecordBatch) -> pa.RecordBatch:
     """The rows as the models see them: a user's own distance and radial velocity stand in for Gaia's."""
-    if not {"spec_distance_pc", "spec_radial_velocity"} & set(rows.schema.names):
+    if set(OUTSIDE_COLUMNS).isdisjoint(rows.schema.names):
         return rows
     distance_pc, velocity = floats(rows, "spec_distance_pc"), floats(rows, "spec_radial_velocity")
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column
-from straystars.classify.features import Stars, with_outside_measurements
+from straystars.classify.features import OUTSIDE_COLUMNS, Stars, with_outside_measurements
 from straystars.classify.model import TARGETS, Model, Target
 from straystars.config import Config
 
@@ -51,8 +51,7 @@ class Selection:
 
 
 def columns_read(models: Sequence[Model]) -> list[str]:
-    outside = ["spec_distance_pc", "spec_distance_pc_error", "spec_radial_velocity", "spec_radial_velocity_error"]
-    return sorted({*outside, *(name for model in models for name in (*model.needs, *model.columns))})
+    return sorted({*OUTSIDE_COLUMNS, *(name for model in models for name in (*model.needs, *model.columns))})
 
 
 def select(

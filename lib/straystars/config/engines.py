@@ -12,7 +12,7 @@ class Spark(Section):
 
     master: str | None = setting(None, "Spark master URL. Unset: spark-submit's, or else every local core.")
     smallest_input_mb: float = setting(
-        128, "A smaller input is done on threads, without Spark, unless a master is set or spark-submit runs it.", ge=0
+        500, "A smaller input is done on threads, without Spark, unless a master is set or spark-submit runs it.", ge=0
     )
     driver_memory: str = setting("4g", "Memory of the JVM that `straystars` starts; spark-submit has its own option.")
     wait_seconds: float = setting(

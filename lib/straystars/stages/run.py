@@ -6,6 +6,7 @@ from typing import Any
 from straystars.catalogue.splits import plan_splits
 from straystars.classify.models import read_models
 from straystars.config import Config
+from straystars.report.page import PAGE
 from straystars.stages import characterise, report, scan
 from straystars.stages.crossmatch import outside_fingerprints
 from straystars.store.output import Output
@@ -29,4 +30,4 @@ def finish(funnel: dict[str, Any], output: Output, config: Config) -> list[str]:
     summary = characterise.add_step(output, config, shortlist.read_parquet, after=["scan"])
     report.add_step(output, config)
     lines = [*scan.describe(funnel, config), *characterise.closing_lines(output, summary)]
-    return [*lines, f"Report: {output.folder / 'report.html'}"]
+    return [*lines, f"Report: {output.folder / PAGE}"]
