@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from straystars.catalogue.columns import floats
@@ -8,6 +9,7 @@ from straystars.classify.drift import drift_warning, histograms, unfamiliar_shar
 from straystars.classify.features import replaced
 from straystars.config.load import load_config
 from straystars.mocks.blocks import mock_catalogue
+from straystars.stages.train.catalogue import ordinary_histograms
 
 
 def mock(seed):
@@ -61,3 +63,24 @@ def test_counts_do_not_depend_on_splits_or_order(rows):
     shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
     pieces = shuffled[:0], shuffled[:7], shuffled[7:9000], shuffled[9000:]
     assert sum(map(histograms, pieces), Counter()) == histograms(rows)
+
+
+def test_the_warning_begins_at_30_percent():
+    assert [len(drift_warning({"colour": share})) for share in (0.29, 0.3)] == [0, 1]
+
+
+def test_cells_keep_the_meaning_that_stored_models_gave_them():
+    star = {"parallax": 0.3, "parallax_error": 0.02, "pmra": 3.0, "pmra_error": 0.025, "pmdec": -4.0}
+    star |= {"radial_velocity": -100.0, "phot_g_mean_mag": 15.5, "bp_rp": 0.8}
+    rows = pa.RecordBatch.from_pylist([star | {"source_id": number} for number in range(160)])
+    cells = {  # worked by hand
+        "magnitude:13", "colour:3", "parallax:6", "parallax error:5", "parallax error for the magnitude:125",
+        "proper-motion error over parallax error:4", "proper motion over parallax:12", "radial velocity:5",
+    }  # fmt: skip
+    assert histograms(rows).keys() == cells
+    assert histograms(rows)["colour:3"] == pytest.approx(160 / 16, abs=1)
+
+
+def test_injected_stars_are_left_out_of_a_training_sets_histograms(rows):
+    population = np.where(np.arange(len(rows)) < 5000, "halo", np.tile(["hvs", "runaway"], len(rows) // 2))
+    assert ordinary_histograms(replaced(rows, {"population": population})) == histograms(rows[:5000])

@@ -1,6 +1,8 @@
+import astropy.units as u
 import numpy as np
 import pyarrow as pa
 import pytest
+from astropy.coordinates import SkyCoord
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -95,3 +97,43 @@ def test_outside_measurements_replace_gaias_only_where_they_exist():
     assert_allclose(
         [seen["parallax"], seen["parallax_error"], seen["radial_velocity"]], [[0.02, 2], [0.002, 0.1], [700, 5]]
     )
+
+
+def test_an_outside_distance_without_an_error_replaces_nothing():
+    rows = pa.record_batch({"parallax": [2.0], "parallax_error": [0.1], "spec_distance_pc": [900.0]})
+    assert with_outside_measurements(rows)["parallax"].to_pylist() == [2]
+
+
+def test_galactic_features_agree_with_astropy(position):
+    rows = observed(position, np.random.default_rng(3).normal(0, 100, (COUNT, 3)), 1e-7)
+    ra, dec, pmra, pmdec, parallax = (rows[name].to_numpy() for name in ("ra", "dec", "pmra", "pmdec", "parallax"))
+    sky = SkyCoord(ra * u.deg, dec * u.deg, pm_ra_cosdec=pmra * u.mas / u.yr, pm_dec=pmdec * u.mas / u.yr).galactic
+    found, pm = features(rows), np.hypot(pmra, pmdec)
+    is_clear = (abs(sky.b.deg) > 1) & (abs(sky.b.deg) < 70)  # our plane is tilted from b = 0 by the Sun's height
+    expected = {
+        "pm_l": sky.pm_l_cosb.value / pm,
+        "pm_poleward": sky.pm_b.value * np.sign(sky.b.deg) / pm,
+        "proper_motion": np.ones(COUNT),
+    }
+    for name, share in expected.items():
+        assert_allclose((found[name] / pm)[is_clear], share[is_clear], atol=0.01)
+    l, b = sky.l.rad, sky.b.rad
+    directions = [found["cos_centre"], found["sin_l_cos_b"], found["abs_sin_b"]]
+    assert_allclose(directions, [np.cos(l) * np.cos(b), np.sin(l) * np.cos(b), abs(np.sin(b))], atol=0.005)
+    assert_allclose(found["height_kpc"], abs(position[:, 2]), atol=1e-3)
+    assert_allclose(found["parallax_over_error"], parallax / 1e-7, rtol=1e-5)
+
+
+def test_a_dwarf_on_the_main_sequence_gets_its_own_distance_and_speed():
+    star = {"ra": [10.0], "dec": [20.0], "parallax": [2.0], "parallax_error": [0.1], "pmra": [30.0], "pmdec": [40.0]}
+    found = features(pa.record_batch(star | {"bp_rp": [1.0], "phot_g_mean_mag": [5.7 + 5 * np.log10(500 / 10)]}))
+    speed_kms = (50 * u.mas / u.yr * 500 * u.pc).to_value("km/s", u.dimensionless_angles())
+    names = "dwarf_parallax_ratio", "dwarf_tangential_kms", "reduced_parallax", "reduced_proper_motion"
+    expected = 1, speed_kms, 10 ** (5.7 / 5), speed_kms * 10 ** (5.7 / 5)
+    assert_allclose([found[name][0] for name in names], expected, rtol=1e-4)
+
+
+def test_errors_widen_in_proportion_to_a_ruwe_above_1_4():
+    star = {"ra": 10.0, "dec": 20.0, "parallax": 2.0, "parallax_error": 0.1, "pmra": 30.0, "pmdec": 40.0}
+    rows = pa.RecordBatch.from_pylist([star | {"ruwe": ruwe} for ruwe in (0.8, 1.4, 2.8, None)])
+    assert_allclose(features(rows)["parallax_error"], [0.1, 0.1, 0.2, 0.1], rtol=1e-6)

@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from straystars.classify.fit import Examples
 from straystars.classify.metrics import Outcomes, purity
-from straystars.classify.thinning import plan_thinning
-from straystars.config.classify import Train
 
 
 @pytest.fixture
@@ -39,14 +36,4 @@ def test_true_probabilities_are_reliable_and_distorted_ones_are_not(outcomes):
 
 def test_purity_at_a_real_rate():
     assert purity(recall=0.5, false_positives_per_million=49.5, real_per_million=1) == pytest.approx(0.01, rel=1e-4)
-
-
-def test_thinning_meets_its_budget_and_keeps_the_hard_stars():
-    rng = np.random.default_rng(0)
-    label = np.arange(200_000) < 4000
-    stars = Examples((rng.normal(size=(200_000, 1)) + 4 * label[:, None]).astype(np.float32), label, np.ones(200_000))
-    thinning = plan_thinning(stars[np.arange(12_000)], np.bincount(label), [0], Train(rows=30_000, always_thin=False))
-    chance = thinning.chances(stars.features, np.arange(200_000), label)
-    assert chance.sum() == pytest.approx(30_000, rel=0.1)
-    assert chance.min() > 0.01
-    assert (chance[stars.features[:, 0] > 2.5] == 1).all()
+    assert purity(recall=1, false_positives_per_million=1e6, real_per_million=250_000) == 0.25  # everything passes

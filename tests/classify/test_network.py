@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy import stats
 
+from straystars.classify.fit import Examples
 from straystars.classify.network.layers import fit_layers, new_layers, outputs
 from straystars.classify.network.model import Perceptron
 from straystars.classify.network.swarm import swarm_maximum
+from straystars.classify.network.training import train_network
 from straystars.config.load import load_config
 
 CONFIG = load_config()
@@ -62,12 +65,19 @@ def rises_with_pmra():
 
 def test_each_cut_of_the_funnel_drops_its_star(rises_with_pmra):
     # parallax, pmra, and their errors
-    stars = [(1, 1, 0.1, 0.1), (1, 30, 1.5, 0.1), (-1, 30, 1.5, 0.1), (1, 12, 0.1, 10), (1, 30, 0.1, 1)]
+    stars = [
+        (1, 1, 0.1, 0.1),
+        (1, 30, 1.5, 0.1),
+        (-1, 30, 1.5, 0.1),
+        (1, 12, 0.1, 10),
+        (1, 30, 0.1, 1),
+        (-1, 30, 0.9, 1),
+    ]
     measured = np.array(
         [[0, 0, parallax, pmra, 0, error, pmra_error, 1] for parallax, pmra, error, pmra_error in stars]
     )
-    scores = rises_with_pmra.funnel(measured, np.arange(5), CONFIG)
-    assert scores.steps_passed.tolist() == [0, 1, 1, 2, 3]
+    scores = rises_with_pmra.funnel(measured, np.arange(6), CONFIG)
+    assert scores.steps_passed.tolist() == [0, 1, 1, 2, 3, 3]
     alone = rises_with_pmra.funnel(measured[3:4], np.array([3]), CONFIG)
     assert alone.probability[0] == scores.probability[3]
 
@@ -78,3 +88,48 @@ def test_stored_weights_come_back_exactly_or_are_refused(rises_with_pmra):
     assert (Perceptron.from_stored(entry, weights).output(astrometry) == rises_with_pmra.output(astrometry)).all()
     with pytest.raises(ValueError, match="do not fit"):
         Perceptron.from_stored(entry, b"[[[1.0]], [[1.0]], [[1.0]]]")
+
+
+def test_the_score_is_the_mean_output_over_the_stars_errors(rises_with_pmra):
+    def output(pmra):
+        return by_the_papers_equations(rises_with_pmra.layers, np.array([0, 0, 0, pmra / 10, 0]))
+
+    config = load_config(None, ["network.draws=20000"])
+    found = rises_with_pmra.funnel(np.array([[0, 0, 1, 6, 0, 0.1, 4, 1]]), np.arange(1), config).probability
+    assert found[0] == pytest.approx(stats.norm(6, 4).expect(output), abs=0.01)
+
+
+def test_first_weights_are_uniform_within_the_inverse_root_of_their_connections():
+    second = new_layers(5, (99, 95), np.random.default_rng(0))[1]
+    assert stats.kstest(second.ravel(), stats.uniform(-0.1, 0.2).cdf).pvalue > 1e-3
+
+
+def test_the_swarm_keeps_to_its_bounds():
+    bounds = np.array([[0, 0], [1, 2]])
+    best, _ = swarm_maximum(lambda places: places.sum(axis=1), bounds, 10, 10, np.random.default_rng(0))
+    assert best.tolist() == [1, 2]
+
+
+def test_a_particle_alone_is_drawn_back_to_its_own_best_place():
+    visited = []
+
+    def only_the_first_counts(places):
+        visited.append(places[0, 0])
+        return [float(len(visited) == 1)]
+
+    for seed in range(5):
+        visited.clear()
+        swarm_maximum(only_the_first_counts, np.array([[-1], [1]]), 1, 40, np.random.default_rng(seed))
+        assert visited[-1] == pytest.approx(visited[0], abs=1e-3)
+
+
+def test_training_nears_the_best_that_two_normals_allow_whatever_their_scale():
+    rng = np.random.default_rng(0)
+    label = rng.random(10_000) < 0.5
+    astrometry = (rng.normal(size=(10_000, 5)) + np.outer(label, [0, 0, 0, 2, 0])) * [100, 30, 0.1, 50, 5] + 200
+    stars = Examples(np.column_stack([astrometry, np.full((10_000, 3), 0.01)]), label, np.ones(10_000))
+    config = load_config(None, ["network.layers=[8,4]", "network.draws=2"])
+    _, found = train_network(np.arange(10_000), stars, config, map)
+    assert (found["recall"], found["precision"]) == pytest.approx((stats.norm.cdf(1),) * 2, abs=0.03)
+    left = [found["funnel"][kind]["network_output"] for kind in ("ejected", "others")]
+    assert left == pytest.approx([found["recall"], found["false_positives_per_million"] / 1e6])

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,6 +14,7 @@ from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.errors import InputError
 from straystars.mocks.blocks import mock_catalogue
+from straystars.stages import train
 
 SMALL = ["--set", "train.rows=20000", "--set", "train.trees=30", "--set", "train.learning_rate=0.4"]
 
@@ -18,6 +22,20 @@ SMALL = ["--set", "train.rows=20000", "--set", "train.trees=30", "--set", "train
 def mock(seed):
     settings = {"seed": seed, "simulate.rows": 60_000, "simulate.hvs_share": 0.05, "simulate.faint_limit_mag": 18}
     return mock_catalogue(with_settings(Config(), settings))
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A catalogue with no colours."""
+    file = tmp_path_factory.mktemp("small") / "mock.parquet"
+    settings = {"simulate.rows": 8000, "simulate.hvs_share": 0.05}
+    stars = mock_catalogue(with_settings(Config(), settings))
+    pq.write_table(stars.drop_columns(["bp_rp", "phot_bp_mean_mag", "phot_rp_mean_mag"]), file)
+    return file
+
+
+def metrics_in(folder):
+    return json.loads((folder / "metrics.json").read_text())
 
 
 def test_trained_models_work_on_new_stars_and_do_not_depend_on_row_order_or_splits(straystars, tmp_path):
@@ -31,7 +49,7 @@ def test_trained_models_work_on_new_stars_and_do_not_depend_on_row_order_or_spli
     whole = read_models(tmp_path / "whole", Config())
     assert whole.fingerprint == read_models(tmp_path / "mixed" / "models", Config()).fingerprint
 
-    metrics = json.loads((tmp_path / "whole" / "metrics.json").read_text())["models"]
+    metrics = metrics_in(tmp_path / "whole")["models"]
     assert metrics["hvs_6d"]["recall"] > 0.8
     assert metrics["hvs_5d"]["rows"]["fitted"] < 15_000  # it was thinned
 
@@ -42,6 +60,41 @@ def test_trained_models_work_on_new_stars_and_do_not_depend_on_row_order_or_spli
     assert_allclose(probability, model.booster().inplace_predict(model.recipe.matrix(new, field, model.sun)), atol=1e-5)
     halo_stars = np.sum(new.rows["population"].to_numpy(False) == "halo")
     assert probability.sum() == pytest.approx(halo_stars, rel=0.2)  # thinning has not spoilt the calibration
+
+    # Bayes' rule, backwards: the odds at one in a million, times the test stars' odds, are those that were fitted.
+    found, model = metrics["hvs_5d"], next(model for model in whole.load() if model.name == "hvs_5d")
+    odds = (found["true_positives"] + found["false_negatives"]) / (found["true_negatives"] + found["false_positives"])
+    assert model.probability(np.log(odds)) == pytest.approx(1e-6, rel=0.3)
+
+
+def test_workers_that_share_a_fit_learn_what_one_task_does(straystars, spark, small, tmp_path):
+    if spark.slots < 2:
+        pytest.skip("needs two cores")
+    for name, settings in ("alone", []), ("shared", ["--set", "train.workers=2"]):
+        ended = straystars("train", small, "-o", tmp_path / name, *SMALL, "--set", "train.targets=[halo]", *settings)
+        assert "Not trained, for want of labelled stars: halo_6d_colour, halo_5d_colour." in ended.out
+    alone, shared = metrics_in(tmp_path / "alone"), metrics_in(tmp_path / "shared")
+    assert (alone["workers"], shared["workers"]) == (1, 2)
+    for name, found in alone["models"].items():
+        assert shared["models"][name]["rows"] == found["rows"]
+        assert shared["models"][name]["log_loss"] == pytest.approx(found["log_loss"], rel=0.1)
+
+
+def test_a_small_catalogue_needs_no_java_and_gives_sparks_models(straystars, small, tmp_path):
+    command = [sys.executable, "-m", "straystars", "train", small, "-o", tmp_path / "threads", *SMALL]
+    subprocess.run(command, env=os.environ | {"JAVA_HOME": str(tmp_path / "none")}, check=True, capture_output=True)
+    assert straystars("train", small, "-o", tmp_path / "spark", *SMALL).status == 0
+    assert len({read_models(tmp_path / name, Config()).fingerprint for name in ("threads", "spark")}) == 1
+
+
+def test_it_trains_again_only_if_a_setting_that_matters_changes(straystars, small, tmp_path, monkeypatch):
+    fits, real = [], train.write_models
+    monkeypatch.setattr(train, "write_models", lambda *arguments: fits.append(real(*arguments)))
+    quick, counts = ["--set", "train.trees=2", "--set", "train.targets=[hvs]"], []
+    for setting in "seed=0", "traceback.orbits=77", "read.batch_mb=3":
+        assert straystars("train", small, "-o", tmp_path, *quick, "--set", setting).status == 0
+        counts.append(len(fits))
+    assert counts == [1, 1, 2]
 
 
 @pytest.mark.parametrize(

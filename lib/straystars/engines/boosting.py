@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from straystars.config.classify import Train
+from straystars.engines.engine import Engine
 from straystars.engines.spark import Spark
 from straystars.errors import InputError, TransientError
 
@@ -21,15 +22,17 @@ _MOST_WORKERS_BY_DEFAULT = 16
 _LOST_PEER = re.compile(r"\b(loop|comm|coll|socket|allreduce|allgather|broadcast|tracker)\.(cc|h)\b")
 
 
-def count_workers(spark: Spark, settings: Train) -> int:
-    """How many workers will train. With more than there are task slots XGBoost would hang, so that is refused."""
-    if spark.is_elastic:
+def count_workers(engine: Engine, settings: Train) -> int:
+    """How many workers can share a fit. With more than there are task slots XGBoost would hang, so that is refused."""
+    if not isinstance(engine, Spark):
+        return 1
+    if engine.is_elastic:
         raise InputError("XGBoost needs all its workers at once: pass --conf spark.dynamicAllocation.enabled=false.")
-    wanted = settings.workers or min(spark.slots, _MOST_WORKERS_BY_DEFAULT)
-    deadline = time.monotonic() + (0 if spark.is_local else settings.wait_seconds)
-    while (slots := spark.registered_slots()) < wanted:
+    wanted = settings.workers or min(engine.slots, _MOST_WORKERS_BY_DEFAULT)
+    deadline = time.monotonic() + (0 if engine.is_local else settings.wait_seconds)
+    while (slots := engine.registered_slots()) < wanted:
         if time.monotonic() >= deadline:
-            error = InputError if spark.is_local else TransientError
+            error = InputError if engine.is_local else TransientError
             raise error(f"Training needs {wanted} task slots (train.workers), but Spark has {slots}.")
         time.sleep(0.5)
     return wanted

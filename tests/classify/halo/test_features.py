@@ -77,3 +77,8 @@ def test_the_sample_cuts(change, passes):
     star = {"parallax": 2.0, "parallax_error": 0.59, "phot_g_mean_mag": 10.0, "ks_m": 8.4} | change
     cuts = Cuts(bright_limit_mag=6, faint_limit_mag=12.5, min_distance_kpc=0.1, min_g_ks_mag=1.55)
     assert passes_cuts(pa.Table.from_pylist([star]), cuts).tolist() == [passes]
+
+
+def test_a_negative_parallax_gives_no_distance(stars):
+    features = named_features(pa.table(stars | {"parallax": -stars["parallax"]}), FRAME)
+    assert np.isnan([features[name] for name in (*POSITION, *VELOCITY, "absolute_g_mag")]).all()

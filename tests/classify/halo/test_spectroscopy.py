@@ -4,7 +4,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
-from straystars.classify.halo.spectroscopy import fit_mixture, good_stars, spectroscopic_label, with_better_parallax
+from straystars.classify.halo.spectroscopy import (
+    VelocityMixture,
+    fit_mixture,
+    good_stars,
+    spectroscopic_label,
+    with_better_parallax,
+)
 from straystars.config import Config
 from straystars.errors import InputError
 from straystars.galaxy.frames import Frame
@@ -71,12 +77,27 @@ def test_the_quality_cuts(name, good, bad):
 def test_the_parallax_with_the_smaller_relative_error_is_used():
     rows = pa.record_batch(
         {
-            "parallax": [1.0, 1.0, -1.0, 1.0, 1.0],
-            "parallax_error": [0.1, 0.3, 0.1, None, 0.3],
-            "spec_distance_pc": [2000.0, 2000.0, 2000.0, 2000.0, None],
-            "spec_distance_pc_error": [300.0, 300.0, 300.0, 300.0, None],
+            "parallax": [1.0, 1.0, -1.0, 1.0, 1.0, 0.4],
+            "parallax_error": [0.1, 0.3, 0.1, None, 0.3, 0.1],
+            "spec_distance_pc": [2000.0, 2000.0, 2000.0, 2000.0, None, 2000.0],
+            "spec_distance_pc_error": [300.0, 300.0, 300.0, 300.0, None, 300.0],
         }
     )
     better = with_better_parallax(rows)
-    assert_allclose(better["parallax"], [1, 0.5, 0.5, 0.5, 1])
-    assert_allclose(better["parallax_error"], [0.1, 0.075, 0.075, 0.075, 0.3])
+    assert_allclose(better["parallax"], [1, 0.5, 0.5, 0.5, 1, 0.5])
+    assert_allclose(better["parallax_error"], [0.1, 0.075, 0.075, 0.075, 0.3, 0.075])
+
+
+def test_the_label_turns_midway_between_two_like_gaussians():
+    means_kms, covariances = np.array([[0, 0, 0], [0, 180, 0]]), np.array([np.eye(3) * 70**2] * 2)
+    mixture = VelocityMixture(np.array([0.5, 0.5]), means_kms, covariances, np.array([True, False]))
+    assert [spectroscopic_label(mixture, Config(), star((0.0, v_y, 0.0)))[0] for v_y in (88.0, 92.0)] == [1, 0]
+
+
+def test_a_halo_that_rotates_slowly_is_still_the_halo():
+    assert fit_mixture(
+        np.concatenate([HALO_KMS + np.array([0, 70, 0]), THICK_DISC_KMS]), Config()
+    ).is_halo.tolist() == [
+        True,
+        False,
+    ]

@@ -4,7 +4,7 @@ from sklearn import metrics
 from xgboost import XGBClassifier
 
 from straystars.classify.fit import Examples
-from straystars.classify.halo.tuning import Trial, judge_fold, search
+from straystars.classify.halo.tuning import METRICS, Trial, judge_fold, search
 from straystars.config import Config
 from straystars.config.load import with_settings
 
@@ -37,3 +37,8 @@ def test_a_fold_is_judged_as_scikit_learn_would():
         "mcc": metrics.matthews_corrcoef(truth, said > 0.5, **weights),
     }
     assert found == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_trial_gives_the_mean_and_sample_deviation_of_its_folds():
+    trial = Trial({}, [dict.fromkeys(METRICS, value) for value in (0.1, 0.3, 0.5)])
+    assert trial.summary()["mcc"] == pytest.approx({"mean": 0.3, "std": 0.2})

@@ -6,7 +6,7 @@ from straystars.catalogue.schema import Need
 from straystars.catalogue.splits import fingerprints, plan_splits
 from straystars.classify.models import write_models
 from straystars.config import Config
-from straystars.engines.spark import spark_scope
+from straystars.engines.spark import engine_for, spark_scope
 from straystars.sources import source_hash
 from straystars.stages.train.catalogue import Catalogue
 from straystars.stages.train.default import train_default
@@ -22,8 +22,9 @@ def run(inputs: list[str], output: Output, config: Config) -> list[str]:
     splits = plan_splits(inputs, config, _NEEDS)
 
     def build(draft: Draft) -> dict[str, Any]:
-        with spark_scope(config) as spark:
-            models, metrics, histograms = _METHODS[config.train.method](Catalogue(spark, splits), draft, config)
+        input_bytes = sum(split.size_bytes for split in splits)
+        with spark_scope(config) if config.train.workers else engine_for(input_bytes, config) as engine:
+            models, metrics, histograms = _METHODS[config.train.method](Catalogue(engine, splits), draft, config)
         write_models(models, draft.folder / "models", histograms)
         (draft.folder / "metrics.json").write_json({"method": config.train.method, **metrics})
         lines = [_describe(name, found) for name, found in metrics["models"].items()]

@@ -1,4 +1,4 @@
-"""Fitting a course's boosted models on Spark, and judging them on the stars that were held out."""
+"""Fitting a course's boosted models, and judging them on the stars that were held out."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,6 +12,7 @@ from straystars.classify.evaluate import evaluate
 from straystars.classify.fit import TEST, TRAINING, VALIDATION, fit_booster
 from straystars.classify.forest import Forest
 from straystars.engines.boosting import run_workers
+from straystars.engines.spark import Spark
 from straystars.errors import InputError
 from straystars.stages.train.catalogue import Catalogue
 from straystars.stages.train.course import Course
@@ -55,8 +56,9 @@ def fit_course(
     fit = partial(fit_share, course, partial(read_examples, scratch, len(catalogue.splits)))
     judge = partial(_judge, course, counts)
     if workers == 1:
-        return catalogue.spark.map(lambda index: judge(index, [fit(index, 0)]), indices, "fit"), workers
-    by_worker = run_workers(catalogue.spark, workers, lambda rank: [fit(index, rank) for index in indices])
+        return catalogue.engine.map(lambda index: judge(index, [fit(index, 0)]), indices, "fit"), workers
+    assert isinstance(catalogue.engine, Spark)  # `count_workers` gives any other engine one
+    by_worker = run_workers(catalogue.engine, workers, lambda rank: [fit(index, rank) for index in indices])
     return [judge(index, [shares[index] for shares in by_worker]) for index in indices], workers
 
 

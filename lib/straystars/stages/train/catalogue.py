@@ -15,7 +15,7 @@ from straystars.classify import drift
 from straystars.classify.lessons import is_injected
 from straystars.classify.model import Model
 from straystars.config import Config
-from straystars.engines.spark import Spark
+from straystars.engines.engine import Engine
 from straystars.errors import InputError
 
 Result = TypeVar("Result")
@@ -23,9 +23,9 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The training stars, as splits for Spark to read."""
+    """The training stars, as splits, and the engine whose tasks read them."""
 
-    spark: Spark
+    engine: Engine
     splits: Sequence[Split]
 
     def map(self, task: Callable[[Split], Result], label: str) -> list[Result]:
@@ -35,7 +35,7 @@ class Catalogue:
     def map_numbered(self, task: Callable[[int, Split], Result], label: str) -> list[Result]:
         """One pass whose tasks write files: `task(number, split)` for every split."""
         sizes_bytes = [split.size_bytes for split in self.splits]
-        return self.spark.map(lambda pair: task(*pair), list(enumerate(self.splits)), label, sizes_bytes)
+        return self.engine.map(lambda pair: task(*pair), list(enumerate(self.splits)), label, sizes_bytes)
 
 
 class Trained(NamedTuple):

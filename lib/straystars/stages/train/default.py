@@ -49,7 +49,7 @@ class _Survey:
 
 
 def train_default(catalogue: Catalogue, draft: Draft, config: Config) -> Trained:
-    workers = count_workers(catalogue.spark, config.train)
+    workers = count_workers(catalogue.engine, config.train)
     course, counts, histograms = default_course(catalogue, config)
     fitted, workers = fit_course(catalogue, course, counts, workers, draft.scratch)
     by_model = with_breakdowns(catalogue, course, fitted, draft.folder)

@@ -50,7 +50,7 @@ def plan_thinnings(catalogue: Catalogue, course: Course, counts: np.ndarray) -> 
     shares[large] = PILOT_ROWS_PER_LABEL / counts[large]
     samples = _by_lesson(catalogue.map(partial(_pilot_sample, course, shares), "sample"))
     work = [(samples[index].examples, counts[index], course.lessons[index].recipe.feature_columns) for index in large]
-    planned = catalogue.spark.map(lambda one: plan_thinning(*one, settings), work, "pilot")
+    planned = catalogue.engine.map(lambda one: plan_thinning(*one, settings), work, "pilot")
     return [planned[large.index(index)] if index in large else None for index in range(len(counts))]
 
 

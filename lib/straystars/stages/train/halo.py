@@ -35,7 +35,7 @@ Reader = Callable[[Split], Iterator[pa.RecordBatch]]
 
 
 def train_veljanoski2019(catalogue: Catalogue, draft: Draft, config: Config) -> Trained:
-    workers = count_workers(catalogue.spark, config.train)  # refuse a cluster that cannot fit before tuning, not after
+    workers = count_workers(catalogue.engine, config.train)  # refuse a cluster that cannot fit before tuning, not after
     course, about_labels = _untuned_course(catalogue, draft, config)
     counts = course.count(catalogue)
     _check_enough(course, counts)
@@ -45,7 +45,7 @@ def train_veljanoski2019(catalogue: Catalogue, draft: Draft, config: Config) -> 
     tuned, extras = [], []
     for index, (ids, examples) in enumerate(draw_examples(catalogue, few, plan_thinnings(catalogue, few, counts))):
         lesson, is_test = course.lessons[index], course.sample(index, ids, examples.label) == TEST
-        tuning = tune(catalogue.spark, draft, ids[~is_test], examples[~is_test], config)
+        tuning = tune(catalogue.engine, draft, ids[~is_test], examples[~is_test], config)
         trees, parameters = booster_arguments(tuning["best"]["hyperparameters"])
         tuned.append(replace(lesson, trees=trees, parameters=parameters))
         extras.append({"tuning": tuning})

@@ -1,4 +1,4 @@
-"""Labelling a spectroscopic survey on Spark. Only the velocities of its metal-poor stars come to the driver."""
+"""Labelling a spectroscopic survey. Only the velocities of its metal-poor stars come to the driver."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

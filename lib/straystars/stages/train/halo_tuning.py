@@ -1,4 +1,4 @@
-"""Running the search for hyperparameters on Spark: whole small fits side by side, each a part that is kept."""
+"""Running the search for hyperparameters: whole small fits side by side, each a part that is kept."""
 
 import hashlib
 from functools import partial
@@ -10,13 +10,13 @@ from straystars.classify.fit import Examples
 from straystars.classify.halo.strata import stratified_folds
 from straystars.classify.halo.tuning import FoldMetrics, Hyperparameters, Trial, judge_fold, search
 from straystars.config import Config
-from straystars.engines.spark import Spark
+from straystars.engines.engine import Engine
 from straystars.sources import source_hash
 from straystars.store.output import Draft
 from straystars.store.parts import Part
 
 
-def tune(spark: Spark, draft: Draft, ids: np.ndarray, examples: Examples, config: Config) -> dict[str, Any]:
+def tune(engine: Engine, draft: Draft, ids: np.ndarray, examples: Examples, config: Config) -> dict[str, Any]:
     """The `best` trial and all `trials`. A fit that an earlier, interrupted job finished is not run again."""
     folds, threshold = config.halo.folds, config.scan.halo_probability
     fold = stratified_folds(ids, examples.label, folds, config.seed)
@@ -27,7 +27,7 @@ def tune(spark: Spark, draft: Draft, ids: np.ndarray, examples: Examples, config
     def cross_validate(proposals: list[Hyperparameters]) -> list[Trial]:
         fits = [(proposal, number) for proposal in proposals for number in range(folds)]
         costs = [proposal["trees"] * proposal["max_depth"] for proposal, _ in fits]
-        judged = spark.write_parts(task, [(fit, draft.part(key, fit)) for fit in fits], "tune", costs)
+        judged = engine.write_parts(task, [(fit, draft.part(key, fit)) for fit in fits], "tune", costs)
         return [Trial(one, judged[index * folds : (index + 1) * folds]) for index, one in enumerate(proposals)]
 
     trials = search(cross_validate, config)

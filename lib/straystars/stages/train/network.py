@@ -1,6 +1,6 @@
 """`train` by the method of Marchetti+2017.
 
-Online descent takes one star after another, so Spark gathers the stars and judges the swarm, and the driver fits.
+Online descent takes one star after another, so tasks gather the stars and judge the swarm, and the driver fits.
 """
 
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def train_marchetti2017(catalogue: Catalogue, draft: Draft, config: Config) -> T
         raise InputError("No input star has the five astrometric parameters and their errors, which the network needs.")
     gathered = joined(catalogue.map(partial(_gather, config, config.network.rows / total), "examples"))
     ids, first = np.unique(gathered.ids, return_index=True)
-    model, metrics = train_network(ids, gathered.examples[first], config, partial(catalogue.spark.map, label="swarm"))
+    model, metrics = train_network(ids, gathered.examples[first], config, partial(catalogue.engine.map, label="swarm"))
     return Trained([model], {"models": {model.name: metrics}}, survey_histograms(catalogue, config))
 
 

@@ -1,0 +1,64 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+from straystars.classify.features import Stars
+from straystars.classify.models import read_models
+from straystars.classify.select import select
+from straystars.config import Config
+from straystars.config.load import with_settings
+from straystars.mocks.blocks import mock_catalogue
+
+UNGATED = with_settings(Config(), {"scan.gate": False})
+
+
+@pytest.fixture(scope="module")
+def models():
+    return read_models(None, Config()).load()
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """Stars at 2 kpc that move in any direction at hundreds of km/s. A third have a velocity, and half a colour."""
+    rng, count = np.random.default_rng(0), 6000
+    speed_kms = rng.uniform(0, 600, count)
+    columns = {name: np.full(count, 0.02) for name in ("parallax_error", "pmra_error", "pmdec_error")}
+    columns |= {"ra": rng.uniform(0, 360, count), "dec": rng.uniform(-90, 90, count), "parallax": np.full(count, 0.5)}
+    columns |= {name: rng.normal(0, speed_kms / 9.48) for name in ("pmra", "pmdec")}
+    columns["radial_velocity"] = np.where(np.arange(count) % 3 == 0, rng.normal(0, speed_kms), np.nan)
+    columns["bp_rp"] = np.where(np.arange(count) % 2 == 0, 0.8, np.nan)
+    return pa.record_batch(columns | {"phot_g_mean_mag": np.full(count, 15.0), "source_id": np.arange(count)})
+
+
+def alone(model, rows):
+    """By XGBoost's own predictor, and Bayes' rule for the real prevalence."""
+    trained = model.booster().inplace_predict(model.recipe.matrix(Stars(rows), np.arange(len(rows)), model.sun))
+    weighted = trained.astype(float) * np.exp(model.calibration.log_odds_offset)
+    return weighted / (weighted + 1 - trained)
+
+
+def test_each_star_meets_the_richest_model_that_it_can(models, rows):
+    found = select(rows[:7], np.arange(7) < 6, models, Config())["halo"].names_of_models(np.arange(7)).to_pylist()
+    assert found == ["halo_6d_colour", "halo_5d", "halo_5d_colour", "halo_6d", "halo_5d_colour", "halo_5d", None]
+
+
+def test_p_hvs_holds_at_the_real_rate_and_discounts_p_halo(models, rows):
+    plain, by_name = rows.drop_columns(["radial_velocity", "bp_rp"]), {model.name: model for model in models}
+    found = select(plain, np.ones(len(plain), bool), models, UNGATED)
+    p_hvs, p_halo = alone(by_name["hvs_5d"], plain), alone(by_name["halo_5d"], plain)
+    assert_allclose(found["hvs"].probability, p_hvs, rtol=0.02)  # XGBoost's own 1 - p is coarse
+    both = np.intersect1d(found["hvs"].selected, np.flatnonzero(p_halo > UNGATED.scan.halo_probability))
+    assert found["hvs"].probability[both].max() > 0.01
+    p_halo[both] *= 1 - found["hvs"].probability[both]
+    assert_allclose(found["halo"].probability, p_halo, atol=1e-5)
+    assert found["halo"].selected.tolist() == np.flatnonzero(p_halo > UNGATED.scan.halo_probability).tolist()
+
+
+def test_the_gates_drop_many_stars_and_hardly_any_that_would_be_selected(models):
+    mock = mock_catalogue(with_settings(Config(), {"seed": 31, "simulate.rows": 20_000, "simulate.hvs_share": 0.05}))
+    (rows,) = mock.combine_chunks().to_batches()
+    gated, full = (select(rows, np.ones(len(rows), bool), models, config) for config in (Config(), UNGATED))
+    for target in "hvs", "halo":
+        assert gated[target].fate_counts()["gate"] > len(rows) / 2
+        assert len(np.setxor1d(gated[target].selected, full[target].selected)) <= 0.01 * len(full[target].selected)
