@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import special, stats
+from sklearn.metrics import log_loss
 
 from straystars.classify.boosted import Boosted, Recipe
 from straystars.classify.calibration import HeldOut, calibrate, score_held_out
@@ -66,9 +67,12 @@ def test_metrics_are_those_that_two_normals_allow(model_and_test):
     )
     assert 7500 < found["false_positives_per_million"] < 11_000  # stars that tie at the threshold stay out
     assert found["recall"] == pytest.approx(recall, abs=0.03)
-    assert found["purity"] == pytest.approx(1e-3 * recall / (1e-3 * recall + 0.01 * 0.999), rel=0.15)
+    real, false = 1000 * found["recall"], 0.999 * found["false_positives_per_million"]  # in a million stars
+    assert found["purity"] == pytest.approx(real / (real + false))
     assert found["threshold"] == pytest.approx(1e-3 * likelihood_ratio, rel=0.4)
-    assert found["log_loss"] < 0.09
+    stars = two_normals(2, 60_000)
+    ideal = special.expit(special.logit(0.1) + SEPARATION * (stars.features[:, 0] - SEPARATION / 2))
+    assert found["log_loss"] == pytest.approx(log_loss(stars.label, ideal), rel=0.03)
     assert found["importance"]["parallax"] > 0.98
     assert found["gate_loss"] < 0.005
     assert recall / 10 < found["gate_pass_share"] < 0.5
