@@ -4,11 +4,17 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.config.runaways import Runaways
+from straystars.engines.cmdstan import compiled_model
 from straystars.galaxy.frames import ICRS_TO_GALACTIC, angles_deg, unit_vectors
+from straystars.infer.runaways.nuts import STAN_FILE
 from straystars.infer.runaways.twin import make_twin
 from straystars.mocks.binaries.lognormals import LogNormals
 
 LAW = LogNormals.single(*Runaways().lognormal)
+
+
+def stan_model():
+    return compiled_model(STAN_FILE)
 
 
 def be_stars(count=632, seed=0, missing_share=0.0, correlation=0.3, law=LAW, length_kpc=0.2, precision=1):

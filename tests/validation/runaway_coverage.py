@@ -10,11 +10,10 @@ import argparse
 import numpy as np
 
 from straystars.config.runaways import Runaways
-from straystars.engines.cmdstan import compiled_model
 from straystars.infer.runaways.densities import DISPERSIONS
 from straystars.infer.runaways.groups import weighted_motions
-from straystars.infer.runaways.mixture import STAN_FILE, fit_mixture
-from tests.be_stars import LAW, be_stars
+from straystars.infer.runaways.mixture import fit_mixture
+from tests.be_stars import LAW, be_stars, stan_model
 
 SHORT = Runaways(chains=2, draws=150, max_rhat=1.1, min_effective_draws=25)
 NAMES = ("runaway_fraction", *DISPERSIONS)
@@ -26,10 +25,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--missing", type=float, default=0.0, help="share of the radial velocities that are missing")
     arguments = parser.parse_args()
-    model, found = compiled_model(STAN_FILE), []
+    found = []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.catalogues):
         stars, truth = be_stars(seed=seed, missing_share=arguments.missing)
-        posterior = fit_mixture(model, weighted_motions(stars, SHORT), LAW, SHORT, seed)
+        posterior = fit_mixture(stan_model, weighted_motions(stars, SHORT), LAW, SHORT, seed)
         found.append([np.percentile(posterior.population[name], [16, 50, 84]) for name in NAMES])
         print(seed, *(f"{value:.4g}" for value in np.ravel(found[-1])), flush=True)
 

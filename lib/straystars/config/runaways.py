@@ -48,8 +48,11 @@ class Runaways(Section):
     )
     prediction: str | None = setting(None, "A prediction.json from `binaries`, whose fits replace the two above.")
 
+    sampler: Literal["auto", "nuts"] = setting(
+        "auto", "`auto` takes the faster Metropolis chains where they serve, as for 500 stars. `nuts` always runs Stan."
+    )
     chains: int = setting(4, "Markov chains.", ge=2)
-    draws: int = setting(500, "Draws in each chain at the first try, after half as many of warm-up.", ge=100)
+    draws: int = setting(500, "Draws in each chain at the first try, after warm-up.", ge=100)
     max_draws: int = setting(8000, "The job fails if it has not converged with this many draws in each chain.")
     max_rhat: float = setting(1.01, "Converged: no parameter of the population has a larger R-hat.", gt=1)
     min_effective_draws: int = setting(400, "Converged: none has a smaller bulk or tail effective sample size.", ge=1)

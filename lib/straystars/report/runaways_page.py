@@ -77,7 +77,7 @@ def _methods(population: Stored, stars: pa.Table, config: Config) -> Methods:
     if grouped:
         sentences.append(f"{counted(grouped, 'star')} lay in comoving groups, each of which counted as one star.")
     sentences.append(
-        f"Stan drew {sampler['chains']} chains of {sampler['draws']:,}. The largest R-hat was "
+        f"The fit has {sampler['chains']} chains of {sampler['draws']:,} draws. The largest R-hat was "
         f"{sampler['largest_rhat']:.3f}, the fewest effective draws {sampler['fewest_effective_draws']:,.0f}, and "
         f"{counted(sampler['divergences'], 'draw')} diverged. Ranges run from the 16th to the 84th percentile. The "
         f"random seed was {config.seed}."

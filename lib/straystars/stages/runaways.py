@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,9 @@ from straystars.infer.runaways.groups import weighted_motions
 from straystars.infer.runaways.kicks import KickLaw, fixed_maxwellians
 from straystars.infer.runaways.lists import ERRORS_INFLATED, list_name, merge_lists
 from straystars.infer.runaways.membership import MEMBERSHIP_COLUMNS, with_membership
-from straystars.infer.runaways.mixture import STAN_FILE, fit_mixture
+from straystars.infer.runaways.mixture import fit_mixture
 from straystars.infer.runaways.motions import Motions
+from straystars.infer.runaways.nuts import STAN_FILE
 from straystars.infer.runaways.sample import choose_sample, refuse_if_old, sign_of_age, sign_of_age_in_fit
 from straystars.infer.runaways.twin import make_twin, roc_curve
 from straystars.mocks.binaries.lognormals import LogNormals
@@ -37,9 +38,6 @@ from straystars.seeds import generator
 from straystars.sources import source_hash
 from straystars.storage import Location, locate
 from straystars.store.output import Draft, Output
-
-if TYPE_CHECKING:
-    from cmdstanpy import CmdStanModel
 
 _COLUMNS = (ALL, "spectral_type", "teff_gspphot", "pm_error_major", "pm_error_minor", "pm_error_angle")
 _MEASUREMENTS = ("pmra", "pmdec", ("pmra_error", "pm_error_major"), ("parallax", "spec_distance_pc"))
@@ -112,11 +110,10 @@ def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) 
     twin = None
     if stars.num_rows:
         refuse_if_old(sign_of_age(stars, Motions.of(stars)), config)
-        model = compiled_model(STAN_FILE)
-        stars, population, distance_kpc = _fit(model, stars, law, config, draft.folder)
+        stars, population, distance_kpc = _fit(stars, law, config, draft.folder)
         refuse_if_old(sign_of_age_in_fit(stars, population["sigma_r_kms"]["lo"]), config)
         if config.runaways.twin:
-            twin = _fit_twin(model, stars, distance_kpc, population, law, config, draft.folder / "twin")
+            twin = _fit_twin(stars, distance_kpc, population, law, config, draft.folder / "twin")
     else:
         stars = with_columns(stars, MEMBERSHIP_COLUMNS, {column.name: [] for column in MEMBERSHIP_COLUMNS})
 
@@ -136,11 +133,11 @@ def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) 
 
 
 def _fit(
-    model: "CmdStanModel", stars: pa.Table, law: KickLaw, config: Config, folder: Location
+    stars: pa.Table, law: KickLaw, config: Config, folder: Location
 ) -> tuple[pa.Table, dict[str, Any], np.ndarray]:
     """The stars with their memberships, the population's summary and one draw of the distances. Writes the draws."""
     motions = weighted_motions(stars, config.runaways)
-    posterior = fit_mixture(model, motions, law, config.runaways, config.seed)
+    posterior = fit_mixture(partial(compiled_model, STAN_FILE), motions, law, config.runaways, config.seed)
     of_all_stars = posterior.with_clusters(motions.weight.mean())
     parameters = of_all_stars.summary()
     chains, draws = posterior.is_divergent.shape
@@ -153,6 +150,7 @@ def _fit(
         **parameters,
         "kick_law": {"name": config.runaways.kick_law, **shape},
         "sampler": {
+            "name": posterior.sampler,
             "chains": chains,
             "draws": draws,
             "divergences": int(posterior.is_divergent.sum()),
@@ -164,11 +162,10 @@ def _fit(
         },
     }
     stars = with_membership(stars, motions, posterior, law, generator(config.seed, "runaways", "kicks"))
-    return stars, population, posterior.distance_kpc[-1, -1]
+    return stars, population, posterior.distance_kpc[-1, -1].astype(float)
 
 
 def _fit_twin(
-    model: "CmdStanModel",
     stars: pa.Table,
     distance_kpc: np.ndarray,
     fitted: dict[str, Any],
@@ -182,7 +179,7 @@ def _fit_twin(
         else LogNormals.single(fitted["kick_mu"]["median"], fitted["kick_sigma"]["median"])
     )
     twin, truth = make_twin(stars, distance_kpc, kicks, config.runaways, generator(config.seed, "runaways", "twin"))
-    twin, population, _ = _fit(model, twin, law, config, folder)
+    twin, population, _ = _fit(twin, law, config, folder)
     roc = roc_curve(floats(twin, "p_runaway"), twin["true_is_runaway"].to_numpy())
     _write(twin, population | {"truth": truth, "roc": roc}, folder)
     return {"truth": truth["runaway_fraction"], "runaway_fraction": population["runaway_fraction"]}

@@ -36,7 +36,7 @@ def test_maxwellians_follow_any_allowed_law_and_the_outliers(law):
 
 @pytest.mark.parametrize("sigma", [0.4, 0.413, 0.555, 0.7, 1.234, 1.5])
 def test_a_free_law_is_followed_between_the_rows_of_its_table(sigma):
-    found = cumulative(*free_maxwellians(3.3, sigma))
+    found = cumulative(*(rows[0] for rows in free_maxwellians(np.array([3.3]), np.array([sigma]))))
     assert found == pytest.approx(lognorm.cdf(SPEEDS, sigma, scale=np.exp(3.3)), abs=0.02)
 
 

@@ -77,6 +77,11 @@ def test_bad_velocities_are_removed_and_counted_and_offsets_go_to_their_list():
     assert left_out.num_rows == reasons["lacks_radial_velocity"] == 2
 
 
+def test_a_wild_velocity_may_be_negative_and_a_runaway_fast():
+    stars, counts = merged(a=[STAR | {"radial_velocity": -600.0, "pmra": 400.0}])  # 950 km/s across the sky
+    assert (counts["rv_wild_removed"], choose_sample(stars, Config())[0].num_rows) == (1, 1)
+
+
 def test_high_ruwe_inflates_errors_once_and_cuts_nothing():
     stars, _ = merged(gaia=[STAR | {"ruwe": 3.0}, STAR | {"ra": 20.0, "ruwe": 1.3}])
     again, _ = merged(ours=stars.to_pylist())
@@ -128,6 +133,7 @@ def test_the_order_of_rows_and_lists_changes_nothing():
         ({"teff_gspphot": 5800.0}, "cooler than A"),
         ({"phot_g_mean_mag": 14.0, "bp_rp": 0.8}, "cooler than A"),
         ({"phot_g_mean_mag": 8.0, "bp_rp": 0.6}, None),  # a reddened B star
+        ({"phot_g_mean_mag": 10.0, "bp_rp": 1.0}, None),  # B9 V at 500 pc has G = 9, and dust adds 1.9 a colour
     ],
 )
 def test_cool_stars_are_not_young(columns, sign):

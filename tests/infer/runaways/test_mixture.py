@@ -1,30 +1,36 @@
+from dataclasses import replace
+
 import astropy.units as u
 import numpy as np
 import pyarrow as pa
 import pytest
 from astropy.coordinates import SkyCoord
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 from scipy.stats import gamma, halfnorm, lognorm, multivariate_normal, norm, qmc
 
 from straystars.catalogue.columns import floats
 from straystars.config.runaways import Runaways
-from straystars.engines.cmdstan import compiled_model
 from straystars.errors import InputError
+from straystars.infer.runaways import mixture
 from straystars.infer.runaways.branches import find_branches
-from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS
+from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS, Populations
+from straystars.infer.runaways.diagnostics import bulk_effective_draws
+from straystars.infer.runaways.distance_grid import Nodes
 from straystars.infer.runaways.groups import weighted_motions
+from straystars.infer.runaways.marginal import log_posterior, parameters_of, point_of
 from straystars.infer.runaways.membership import with_membership
-from straystars.infer.runaways.mixture import STAN_FILE, Posterior, first_guess, fit_mixture, stan_data
+from straystars.infer.runaways.metropolis import walk
+from straystars.infer.runaways.mixture import first_guess, fit_mixture, scattered_start
 from straystars.infer.runaways.motions import SOLAR, SOLAR_ERROR, SOLAR_MEAN, Motions
-from tests.be_stars import LAW, be_stars
+from straystars.infer.runaways.nuts import stan_data
+from straystars.infer.runaways.posterior import Posterior
+from straystars.infer.runaways.proposal import Proposal
+from straystars.infer.runaways.quadrature import cut_into_cells
+from tests.be_stars import LAW, be_stars, stan_model
 
 QUICK = Runaways(chains=2, draws=300, max_rhat=1.05, min_effective_draws=100)
+QUICK_NUTS = QUICK.model_copy(update={"sampler": "nuts"})
 UNIFORM = qmc.Sobol(3, seed=0).random_base2(15)
-
-
-@pytest.fixture(scope="module")
-def model():
-    return compiled_model(STAN_FILE)
 
 
 def sky_axes(star):
@@ -58,7 +64,7 @@ def populations(star, axes, distance, dispersions, solar, mu=LAW.mus[0], sigma=L
 
 
 @pytest.mark.parametrize("law", [LAW, "free_lognormal"])
-def test_the_log_density_is_that_of_the_generative_model(model, law):
+def test_the_log_density_is_that_of_the_generative_model(law):
     stars, _ = be_stars(6, seed=3, missing_share=0.4, correlation=0.45)
     stars = stars.set_column(
         stars.schema.get_field_index("spec_distance_pc"), "spec_distance_pc", [[700.0] + [None] * 5]
@@ -66,7 +72,7 @@ def test_the_log_density_is_that_of_the_generative_model(model, law):
     stars = stars.append_column("spec_distance_pc_error", [[100.0] + [None] * 5])
     assert 0 < stars["radial_velocity"].null_count < 6
     motions, rng, gaps = Motions.of(stars), np.random.default_rng(0), []
-    branches = find_branches(motions, first_guess(motions), law)
+    branches = find_branches(motions, Populations.of(first_guess(motions), law))
     rows = [(star, sky_axes(star)) for star in stars.to_pylist()]
     for _ in range(4):
         outlier, share, length = rng.uniform(0.001, 0.02), rng.uniform(0.1, 0.9), rng.uniform(0.1, 0.4)
@@ -83,7 +89,7 @@ def test_the_log_density_is_that_of_the_generative_model(model, law):
             "kick_sigma": kick[1:],
             "distance_score": scores,
         }
-        ours = model.log_prob(point, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][0]
+        ours = stan_model().log_prob(point, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][0]
 
         distances = branches.distances_kpc(scores)
         expected = np.log(
@@ -99,15 +105,99 @@ def test_the_log_density_is_that_of_the_generative_model(model, law):
     assert np.ptp(gaps) < 0.03
 
 
-def test_memberships_and_kicks_equal_brute_force():
+@pytest.mark.parametrize("law", [LAW, "none"])
+def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
+    """At one node a star, which is where Stan's density can be asked for."""
+    stars, _ = be_stars(30, seed=3, missing_share=0.4, correlation=0.45, precision=10)
+    stars = stars.drop_columns("spec_distance_pc").append_column("spec_distance_pc", [[700.0] + [None] * 29])
+    stars = stars.append_column("spec_distance_pc_error", [[100.0] + [None] * 29])
+    motions = replace(Motions.of(stars), weight=np.where(np.arange(30) % 3, 1, 0.2))
+    branches = find_branches(motions, Populations.of(first_guess(motions), law))
+    nodes = Nodes(motions, np.log(branches.guess_kpc)[:, None].repeat(16, axis=1), 1.0)
+    rng, gaps = np.random.default_rng(0), []
+    for _ in range(4):
+        drawn = scattered_start(motions, rng) | {"outlier_fraction": rng.uniform(0.01, 0.5)}
+        point = point_of(drawn, law)
+        values, nudged = parameters_of(point), parameters_of(point + 1e-7)
+        logits = [
+            np.array([logit(each["outlier_fraction"]), np.log(each.get("runaway_fraction", 1) / each["disc_fraction"])])
+            for each in (values, nudged)
+        ]
+        in_stan = {
+            "outlier_logit": logits[0][0],
+            "runaway_logit": [] if law == "none" else logits[0][1:],
+            "log_dispersion": np.log([values[name] for name in DISPERSIONS]),
+            "log_length": np.log(values["length_kpc"]),
+            "solar": [values[name] for name in SOLAR],
+            "kick_mu": [],
+            "kick_sigma": [],
+            "distance_score": np.zeros(30),
+        }
+        stans = stan_model().log_prob(in_stan, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][
+            0
+        ]
+        jacobian = np.prod((logits[1] - logits[0])[: len(point) - 9]) * values[SOLAR[0]] * values[SOLAR[1]]
+        gaps.append(log_posterior(point[None], law, [nodes])[0] - stans - np.log(jacobian))
+    assert np.ptp(gaps) < 1e-3
+
+
+def test_a_few_nodes_integrate_each_distance_as_thousands_do():
+    stars, _ = be_stars(1500, seed=5, missing_share=0.9, length_kpc=1.0, precision=15)  # one is at the Galactic centre
+    motions, rng = Motions.of(stars), np.random.default_rng(0)
+    motions = motions.rows((np.cos(motions.longitude_rad) > 0.97) | (np.arange(1500) < 50))
+    guess = first_guess(motions)
+    blocks = [cells.nodes(rng) for cells in cut_into_cells(motions, Populations.of(guess, LAW))]
+    points = point_of(guess, LAW) + rng.normal(0, 0.01, (6, 11))
+    points[:, 4:6] += rng.normal(0, 0.04, (6, 1))  # the Sun's radius and the circular speed
+    grid = np.log(motions.rough_distance_kpc[:, None]) + motions.rough_width[:, None] * np.linspace(-9, 9, 16000)
+    exact = log_posterior(points, LAW, [Nodes(motions, grid, 1.0)])
+    fixed = [replace(nodes, sun_radius_kpc=None) for nodes in blocks]
+    errors = [np.ptp(log_posterior(points, LAW, nodes) - exact) for nodes in (blocks, fixed)]
+    assert errors[0] < 0.05 < errors[1]
+
+
+def test_metropolis_chains_and_nuts_give_one_posterior():
+    stars, _ = be_stars(500, seed=4, missing_share=0.3)
+    motions = Motions.of(stars)
+    fast, nuts = (fit_mixture(stan_model, motions, LAW, settings, 0) for settings in (QUICK, QUICK_NUTS))
+    assert (fast.sampler, nuts.sampler) == ("metropolis", "nuts")
+    for name in nuts.population:
+        both = fast.population[name], nuts.population[name]
+        error = np.sqrt(sum(draws.var() / bulk_effective_draws(draws) for draws in both))
+        assert abs(both[0].mean() - both[1].mean()) < 3.5 * error, name
+        assert both[0].std() == pytest.approx(both[1].std(), rel=0.2), name
+    distances = [np.log(fit.distance_kpc).reshape(-1, 500) for fit in (fast, nuts)]
+    gaps = (distances[0].mean(axis=0) - distances[1].mean(axis=0)) / distances[1].std(axis=0)
+    assert abs(gaps.mean()) < 0.01
+    assert np.mean(distances[0].std(axis=0) / distances[1].std(axis=0)) == pytest.approx(1, abs=0.01)
+
+
+def test_the_chain_corrects_its_proposal():
+    rng = np.random.default_rng(0)
+    points, log_proposal = Proposal(np.array([2.0, 0.5]), np.array([[3.0, 0], [0.5, 1]])).draw(100_000, rng)
+    visited = points[walk(gamma(3).logpdf(points[:, 0]) + norm.logpdf(points[:, 1]) - log_proposal, rng)[100:]]
+    assert [*visited.mean(axis=0), *visited.var(axis=0)] == pytest.approx([3, 0, 3, 1], abs=0.06)
+
+
+def test_a_posterior_that_is_far_from_normal_is_left_to_nuts(monkeypatch):
+    stars, _ = be_stars(30, precision=10)
+    stars = pa.concat_tables([stars, stars.take([0] * 30)])  # alike, they allow a very cold disc among runaways
+    monkeypatch.setattr(mixture, "_FEWEST_STARS_FOR_METROPOLIS", 1)
+    monkeypatch.setattr(mixture, "_by_nuts", lambda *_: "nuts")
+    assert fit_mixture(stan_model, Motions.of(stars), LAW, QUICK, 0) == "nuts"
+
+
+@pytest.mark.parametrize("law", [LAW, "free_lognormal"])
+def test_memberships_and_kicks_equal_brute_force(law):
     stars, _ = be_stars(60, seed=1, missing_share=0.3)
     stars = stars.sort_by([("true_kick_kms", "descending")]).take([1, 3, 5, 30, 40])
     distances, fractions, dispersions = floats(stars, "true_distance_kpc"), [0.8, 0.001, 0.199], [12, 10, 4]
     values = dict(zip(FRACTIONS + DISPERSIONS + SOLAR, [*fractions, *dispersions, *SOLAR_MEAN], strict=True))
+    values |= {"length_kpc": 0.2, "kick_mu": LAW.mus[0], "kick_sigma": LAW.sigmas[0]}
     ones = np.ones((2, 900))
     jittered = distances * np.random.default_rng(0).normal(1, 1e-6, (2, 900, 5))
-    posterior = Posterior({name: value * ones for name, value in values.items()}, jittered, ones < 0, ones)
-    found = with_membership(stars, Motions.of(stars), posterior, LAW, np.random.default_rng(0))
+    posterior = Posterior("nuts", {name: value * ones for name, value in values.items()}, jittered, ones < 0, ones)
+    found = with_membership(stars, Motions.of(stars), posterior, law, np.random.default_rng(0))
     speeds = lognorm.ppf(UNIFORM[:, 0], LAW.sigmas[0], scale=np.exp(LAW.mus[0]))
     for star, distance in zip(found.to_pylist(), distances, strict=True):
         state = (star, sky_axes(star), distance, dispersions, SOLAR_MEAN)
@@ -122,9 +212,9 @@ def test_memberships_and_kicks_equal_brute_force():
 
 
 @pytest.mark.parametrize("missing_share", [0, 1 / 3])
-def test_632_stars_give_back_the_truth(model, missing_share):
+def test_632_stars_give_back_the_truth(missing_share):
     stars, truth = be_stars(seed=2, missing_share=missing_share)
-    posterior = fit_mixture(model, Motions.of(stars), LAW, QUICK, seed=0)
+    posterior = fit_mixture(stan_model, Motions.of(stars), LAW, QUICK, seed=0)
     for name, value in (truth | {"length_kpc": 0.2}).items():
         assert abs(posterior.population[name].mean() - value) < 3 * posterior.population[name].std(), name
     assert posterior.population["runaway_fraction"].std() < 0.04
@@ -133,7 +223,7 @@ def test_632_stars_give_back_the_truth(model, missing_share):
     assert ((low < true) & (true < high)).mean() == pytest.approx(0.68, abs=0.05)
 
 
-def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion(model):
+def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion():
     place = SkyCoord(
         l=38 * u.deg, b=0 * u.deg, frame="galactic", pm_l_cosb=-4.6 * u.mas / u.yr, pm_b=0 * u.mas / u.yr
     ).icrs
@@ -141,7 +231,7 @@ def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion(model):
     star |= {"parallax": 0.0, "parallax_error": 0.1, "pmra_error": 0.05, "pmdec_error": 0.05, "radial_velocity": None}
     others, _ = be_stars(40, length_kpc=1.9, precision=30)
     stars = pa.concat_tables([pa.Table.from_pylist([star]), others], promote_options="default")
-    posterior = fit_mixture(model, Motions.of(stars), LAW, QUICK.model_copy(update={"draws": 600}), seed=0)
+    posterior = fit_mixture(stan_model, Motions.of(stars), LAW, QUICK.model_copy(update={"draws": 600}), seed=0)
 
     grid, axes, far = np.geomspace(2, 40, 60), sky_axes(star), []
     speeds = lognorm.ppf(UNIFORM[:1024, 0], LAW.sigmas[0], scale=np.exp(LAW.mus[0]))
@@ -159,7 +249,7 @@ def test_a_star_with_a_near_and_a_far_solution_gets_both_in_proportion(model):
     assert np.diff(is_far).mean() > 0.1  # the chains cross freely
 
 
-def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field(model):
+def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field():
     field, _ = be_stars(150, precision=10)
     member = field.sort_by([("true_kick_kms", "ascending"), ("true_distance_kpc", "descending")]).slice(10, 1)
     cluster, rng = member.take([0] * 150).to_pandas(), np.random.default_rng(0)
@@ -169,7 +259,9 @@ def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field(m
     stars = pa.concat_tables([field, pa.Table.from_pandas(cluster, field.schema)])
     motions = weighted_motions(stars, QUICK)
     assert ((motions.weight[:150] < 1).sum(), motions.weight[150], motions.weight[151:].sum() < 2) == (1, 1, True)
-    ours, naive, alone = (fit_mixture(model, one, LAW, QUICK, 0) for one in (motions, *map(Motions.of, (stars, field))))
+    ours, naive, alone = (
+        fit_mixture(stan_model, one, LAW, QUICK, 0) for one in (motions, *map(Motions.of, (stars, field)))
+    )
     found = with_membership(stars, motions, ours, LAW, rng)
     runaways = [
         count * fit.population["runaway_fraction"].mean()
@@ -187,11 +279,13 @@ def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field(m
     assert errors[0] < 0.25 < errors[1]
 
 
-def test_draws_double_until_the_limit_and_the_failure_says_why(model):
+def test_draws_double_until_the_limit_and_the_failure_says_why():
     motions = Motions.of(be_stars(20)[0])
     settings = Runaways(
         chains=2, draws=100, max_draws=800, max_rhat=1.2, min_effective_draws=210, max_divergent_share=1
     )
-    assert fit_mixture(model, motions, LAW, settings, 0).is_divergent.shape[1] > 100
+    assert fit_mixture(stan_model, motions, LAW, settings, 0).is_divergent.shape[1] > 100
     with pytest.raises(InputError, match=r"not converged with 200 draws.*effective draws, fewer than 5000"):
-        fit_mixture(model, motions, LAW, settings.model_copy(update={"max_draws": 300, "min_effective_draws": 5000}), 0)
+        fit_mixture(
+            stan_model, motions, LAW, settings.model_copy(update={"max_draws": 300, "min_effective_draws": 5000}), 0
+        )

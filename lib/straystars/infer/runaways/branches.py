@@ -5,18 +5,16 @@ Markov chain crosses between the two. Such a star gets two branches: its one par
 and the model adds their densities, with weights that sum to one at every distance.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from straystars.infer.runaways.densities import densities_at
-from straystars.infer.runaways.kicks import KickLaw
+from straystars.infer.runaways.densities import Populations
+from straystars.infer.runaways.distance_grid import distance_grid, distances_at_scores
 from straystars.infer.runaways.motions import Motions
 
 _POOR_WIDTH = 0.1  # a distance known better than this from its parallax has one peak
-_SCORES = np.linspace(-7, 7, 141)
 _BARRIER = 1.5  # in the logarithm of the density
 _FAINTEST_PEAK = 8.0  # likewise, below the highest
 _LEAK = 8.0  # a branch's weight is exp(-this) at the other's peak
@@ -38,21 +36,14 @@ class Branches:
 
     def distances_kpc(self, scores: np.ndarray) -> np.ndarray:
         """On every branch, for the model's `distance_score` of every star."""
-        return _distances_kpc(self.guess_kpc, self.width, scores[..., self.star])
+        return distances_at_scores(self.guess_kpc, self.width, scores[..., self.star])
 
 
-def find_branches(motions: Motions, parameters: Mapping[str, float], law: KickLaw) -> Branches:
+def find_branches(motions: Motions, population: Populations) -> Branches:
     """From each distance's posterior on a grid, given rough parameters of the population."""
-    guess_kpc, width = motions.rough_distances()
+    guess_kpc, width = motions.rough_distance_kpc.copy(), motions.rough_width.copy()
     poor = np.flatnonzero(width > _POOR_WIDTH)
-    stars = motions.rows(poor)
-    grid_kpc = _distances_kpc(guess_kpc[poor], width[poor], _SCORES[:, None])
-    log_density = stars.log_distance_density(grid_kpc, parameters["length_kpc"])
-    for row, distance_kpc in enumerate(grid_kpc):
-        of_velocity = densities_at(stars, distance_kpc, parameters, law).by_population.sum(axis=0)
-        log_density[row] += stars.weight * np.log(distance_kpc**2 * of_velocity)
-    log_density -= log_density.max(axis=0)
-    log_grid = np.log(grid_kpc)
+    log_grid, log_density = (values.T for values in distance_grid(motions.rows(poor), population))
     mass = np.exp(log_density) * np.gradient(log_grid, axis=0)
 
     lower_peak = np.minimum(np.maximum.accumulate(log_density), np.maximum.accumulate(log_density[::-1])[::-1])
@@ -73,10 +64,6 @@ def find_branches(motions: Motions, parameters: Mapping[str, float], law: KickLa
         valley_kpc=np.exp(log_valley),
         steepness=steepness,
     )
-
-
-def _distances_kpc(guess_kpc: np.ndarray, width: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return guess_kpc * np.exp(np.arcsinh(width * scores))
 
 
 def _moments(log_grid: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

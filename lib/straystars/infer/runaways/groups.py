@@ -15,7 +15,9 @@ from straystars.catalogue.columns import floats
 from straystars.config.runaways import Runaways
 from straystars.galaxy.constants import KMS_PER_MAS_YR_KPC
 from straystars.galaxy.frames import icrs_basis
+from straystars.infer.runaways.densities import peculiar_velocity
 from straystars.infer.runaways.motions import SOLAR_MEAN, Motions
+from straystars.kernel import kernel
 
 _RADIUS_KPC = 0.03
 _COLDEST_FIELD_KMS = 5.0  # neighbours count only if a field as cold as this could not have given so many
@@ -30,7 +32,7 @@ def weighted_motions(stars: pa.Table, settings: Runaways) -> Motions:
     motions = Motions.of(stars)
     if not settings.comoving_kms:
         return motions
-    distance_kpc, width = motions.rough_distances()
+    distance_kpc, width = motions.rough_distance_kpc, motions.rough_width
     outward, east, north = icrs_basis(floats(stars, "ra"), floats(stars, "dec"))
     proper_motion = floats(stars, "pmra")[:, None] * east + floats(stars, "pmdec")[:, None] * north
     variance = (floats(stars, "pmra_error") ** 2 + floats(stars, "pmdec_error") ** 2) / 2
@@ -45,7 +47,15 @@ def weighted_motions(stars: pa.Table, settings: Runaways) -> Motions:
         comoving[star] = (kms2_per_mas2 * ((proper_motion[near] - proper_motion[star]) ** 2).sum(1) < limit_kms2).sum()
         by_chance[star] = -np.expm1(-0.5 * limit_kms2 / (2 * _COLDEST_FIELD_KMS**2 + noise_kms2)).sum()
 
-    radial_kms = motions.peculiar_velocity(distance_kpc, SOLAR_MEAN, np.zeros(3))[0][:, 2]
+    radial_kms = _peculiar_radial_velocities(motions.sightlines, distance_kpc, SOLAR_MEAN)
     is_member = (comoving > 0) & (pdtrc(comoving - 1, by_chance) < _CHANCE)
     is_member &= np.abs(radial_kms) < _RADIAL_KMS + 3 * np.sqrt(motions.radial_variance)
     return replace(motions, weight=1 / (1 + is_member * comoving))
+
+
+@kernel
+def _peculiar_radial_velocities(sightlines: np.ndarray, distance_kpc: np.ndarray, solar: np.ndarray) -> np.ndarray:
+    radial_kms = np.empty(len(sightlines))
+    for star in range(len(sightlines)):
+        radial_kms[star] = peculiar_velocity(sightlines[star], distance_kpc[star], solar)[2]
+    return radial_kms

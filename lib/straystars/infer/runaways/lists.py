@@ -8,11 +8,12 @@ import pyarrow as pa
 from straystars.catalogue.columns import Column, booleans, floats, with_columns
 from straystars.catalogue.flags import RV_BRIGHT_NEIGHBOUR, RV_FEW_TRANSITS, RV_LOW_SIGNAL, Flag, add_flags, has_flag
 from straystars.catalogue.match import carry_to_epoch, pairs_within
-from straystars.catalogue.schema import KNOWN_COLUMNS
+from straystars.catalogue.releases import LIKELIEST_EPOCH
+from straystars.catalogue.schema import CORRELATIONS, KNOWN_COLUMNS
 from straystars.catalogue.tables import concatenate
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
-from straystars.infer.runaways.motions import ASTROMETRY, CORRELATIONS
+from straystars.infer.runaways.motions import PARALLAX_AND_MOTION
 
 ERRORS_INFLATED = Flag("errors_inflated", "The astrometric errors have been multiplied by the RUWE.")
 RV_WILD = Flag("rv_wild_removed", "A radial velocity too large to be believed was removed.")
@@ -41,9 +42,10 @@ _VELOCITY = (
 )  # fmt: skip
 _OUTSIDE_DISTANCE = ("spec_distance_pc", "spec_distance_pc_error")
 _IDENTITY = ("source_id", "release", "corrected")
+_SOURCE_OF = {"parallax": "parallax", "proper_motion": "pmra", "radial_velocity": "radial_velocity"}
 
 _SAME_ERROR = 1.03  # errors this close may be one measurement, rounded
-_COMMON_EPOCH, _GAIA_EPOCH = 2000.0, 2016.0
+_LIST_EPOCH = 2000.0  # of most lists from the ground
 
 
 def list_name(file_name: str) -> str:
@@ -63,7 +65,7 @@ def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[
     # After the choice, or a copy of the same solution in a list without the RUWE would win it.
     ruwe, was_inflated = floats(stars, "ruwe"), has_flag(stars, ERRORS_INFLATED)
     is_inflated = (ruwe > config.runaways.inflate_above_ruwe) & ~was_inflated
-    errors = [f"{name}_error" for name in ASTROMETRY]
+    errors = [f"{name}_error" for name in PARALLAX_AND_MOTION]
     stars = _set(stars, {name: floats(stars, name) * np.where(is_inflated, ruwe, 1) for name in errors})
 
     names = rows["lists"].to_numpy()
@@ -72,7 +74,7 @@ def merge_lists(lists: Sequence[tuple[str, pa.Table]], config: Config) -> tuple[
         holders[number].add(name)
     sources = {"lists": [";".join(sorted(held)) for held in holders]} | {
         f"{label}_list": np.where(np.isnan(floats(stars, column)), None, names[chosen[column]])
-        for label, column in (("parallax",) * 2, ("proper_motion", "pmra"), ("radial_velocity",) * 2)
+        for label, column in _SOURCE_OF.items()
     }
     removed = {flag: has_flag(rows, flag) for flag in (RV_WILD, RV_ERRORLESS, RV_SUSPECT)}
     flags = {flag: np.bincount(star, mask, stars.num_rows) > 0 for flag, mask in removed.items()}
@@ -99,7 +101,7 @@ def _prepared(name: str, rows: pa.Table, config: Config) -> pa.Table:
     ellipse = ellipse_errors(*(floats(rows, f"pm_error_{part}") for part in ("major", "minor", "angle")))
     lacks_errors = np.isnan(floats(rows, "pmra_error"))
     values = {key: np.where(lacks_errors, value, floats(rows, key)) for key, value in ellipse.items()}
-    values |= {key: floats(rows, key) for key in (*ASTROMETRY, "parallax_error")}
+    values |= {key: floats(rows, key) for key in (*PARALLAX_AND_MOTION, "parallax_error")}
 
     is_outside = ~np.isnan(floats(rows, "spec_radial_velocity"))
     velocity, error = (
@@ -136,7 +138,7 @@ def _stars_of(rows: pa.Table, radius_arcsec: float) -> np.ndarray:
     from scipy.sparse.csgraph import connected_components
 
     given, count = (floats(rows, "ra"), floats(rows, "dec")), rows.num_rows
-    years = _COMMON_EPOCH - np.nan_to_num(floats(rows, "ref_epoch"), nan=_GAIA_EPOCH)
+    years = _LIST_EPOCH - np.nan_to_num(floats(rows, "ref_epoch"), nan=LIKELIEST_EPOCH)
     ra, dec = np.concatenate(
         [given, carry_to_epoch(*given, floats(rows, "pmra"), floats(rows, "pmdec"), years)], axis=1
     )

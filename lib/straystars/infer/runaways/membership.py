@@ -4,85 +4,86 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, with_columns, with_interval
-from straystars.infer.runaways.densities import densities_at
+from straystars.infer.runaways.at_each_draw import at_each_draw
+from straystars.infer.runaways.densities import (
+    Populations,
+)
 from straystars.infer.runaways.diagnostics import split_rhat
 from straystars.infer.runaways.kicks import KickLaw
-from straystars.infer.runaways.mixture import Posterior
 from straystars.infer.runaways.motions import Motions
+from straystars.infer.runaways.posterior import Posterior
 from straystars.mocks.binaries.lognormals import LogNormals
 
 MEMBERSHIP_COLUMNS = (
     Column("p_runaway", "Probability that the star is a runaway."),
     Column("p_outlier", "Probability that its velocity is too large for a runaway, or false."),
     Column("p_disc", "Probability that it is a disc star that was never kicked."),
-    *with_interval("kick_kms", "Speed of its kick, if it is a runaway.", "km/s"),
+    *with_interval("kick_kms", "Speed of its kick, if it is a runaway.", "km / s"),
     *with_interval("distance_kpc", "Distance, from its parallax and its motion.", "kpc"),
     *with_interval("height_kpc", "Height above the Sun's plane: distance times sin(b).", "kpc"),
     Column(
         "peculiar_speed_kms",
         "Median measured speed relative to the disc's rotation; across the sky only, without a radial velocity.",
-        "km/s",
+        "km / s",
     ),
     Column("comoving_neighbours", "Neighbours that move with it; zero if chance explains them.", type=pa.int32()),
     Column("distance_rhat", "R-hat of its distance."),
 )
 
 _PERCENTILES = (50, 16, 84)
-_DRAWS = 1000
+_STARS_AT_ONCE = 256
 
 
 def with_membership(
     stars: pa.Table, motions: Motions, posterior: Posterior, law: KickLaw, rng: np.random.Generator
 ) -> pa.Table:
-    """`stars` with MEMBERSHIP_COLUMNS, averaged over evenly spaced draws."""
-    distance = posterior.distance_kpc.reshape(-1, stars.num_rows)
-    results = [
-        _one_draw(motions, distance[index], {k: v.flat[index] for k, v in posterior.population.items()}, law, rng)
-        for index in range(0, len(distance), max(len(distance) // _DRAWS, 1))
+    """`stars` with MEMBERSHIP_COLUMNS."""
+    blocks = [
+        _summarise(motions, slice(start, start + _STARS_AT_ONCE), posterior, law, rng)
+        for start in range(0, stars.num_rows, _STARS_AT_ONCE)
     ]
-    disc, outlier, runaway, kick, kick_weight, speed = np.stack(results, axis=1)
-    values = {
-        "p_runaway": motions.weight * runaway.mean(axis=0),
-        "p_outlier": motions.weight * outlier.mean(axis=0),
-        "p_disc": motions.weight * disc.mean(axis=0) + (1 - motions.weight),
-        "comoving_neighbours": np.rint(1 / motions.weight - 1).astype(np.int32),
-        "peculiar_speed_kms": np.median(speed, axis=0),
-        "distance_rhat": split_rhat(posterior.distance_kpc),
-    }
-    can_be_runaway = kick_weight.sum(axis=0) > 0
-    kick_kms = np.percentile(
-        kick, _PERCENTILES, axis=0, weights=np.where(can_be_runaway, kick_weight, 1), method="inverted_cdf"
-    )
-    for name, percentiles in {
-        "kick_kms": np.where(can_be_runaway, kick_kms, np.nan),
-        "distance_kpc": np.percentile(distance, _PERCENTILES, axis=0),
-        "height_kpc": np.percentile(distance * np.sin(motions.latitude_rad), _PERCENTILES, axis=0),
-    }.items():
-        values.update(zip((name, f"{name}_lo", f"{name}_hi"), percentiles, strict=True))
+    values = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     return with_columns(stars, MEMBERSHIP_COLUMNS, values)
 
 
-def _one_draw(
-    motions: Motions, distance_kpc: np.ndarray, drawn: dict[str, float], law: KickLaw, rng: np.random.Generator
-) -> np.ndarray:
-    """Rows: the chances of disc, outlier and runaway; a kick speed and its weight; the peculiar speed."""
-    found = densities_at(motions, distance_kpc, drawn, law)
-    total = found.by_population.sum(axis=0)
-    if law == "none":
-        return np.vstack([found.by_population[:2] / total, np.zeros((3, len(total))), found.speed_kms])
-    if not isinstance(law, LogNormals):
-        law = LogNormals.single(drawn["kick_mu"], drawn["kick_sigma"])
-
-    # The kick is drawn under the Maxwellians of positive weight, and weighted to the log-normal itself.
-    is_used = (found.weights > 0) & (found.scales_kms > 0)
-    scales, weights, cumulative = (
-        found.scales_kms[is_used],
-        found.weights[is_used],
-        found.by_maxwellian[is_used].cumsum(0),
+def _summarise(
+    motions: Motions, chosen: slice, posterior: Posterior, law: KickLaw, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    motions, drawn, by_chain = (
+        motions.rows(chosen),
+        posterior.population_at_distances,
+        posterior.distance_kpc[..., chosen],
     )
-    added = scales[(cumulative < rng.random(len(total)) * cumulative[-1]).sum(axis=0)] ** 2
-    gain = added / (found.variance_kms2 + added)
-    kick = np.linalg.norm(rng.normal(gain * found.velocity_kms, np.sqrt(gain * found.variance_kms2)), axis=0)
-    proposal = np.sqrt(2 / np.pi) * kick**2 * (np.exp(-0.5 * (kick[:, None] / scales) ** 2) @ (weights / scales**3))
-    weight = np.divide(cumulative[-1] / total * law.pdf(kick), proposal, out=0 * kick, where=proposal > 0)
-    return np.vstack([found.by_population / total, kick, weight, found.speed_kms])
+    distance_kpc = np.ascontiguousarray(by_chain.reshape(-1, len(motions.weight)).T, float)
+    chances, kick_kms, kick_weight, speed_kms = at_each_draw(
+        motions.sightlines,
+        motions.has_radial_velocity,
+        distance_kpc,
+        Populations.of(drawn, law),
+        rng.random(distance_kpc.shape),
+        rng.standard_normal((*distance_kpc.shape, 3)),
+    )
+    if isinstance(law, LogNormals):
+        kick_weight *= law.pdf(kick_kms)
+    elif law == "free_lognormal":
+        mu, sigma = drawn["kick_mu"].ravel(), drawn["kick_sigma"].ravel()
+        kick_weight *= np.exp(-0.5 * ((np.log(kick_kms) - mu) / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma * kick_kms)
+    disc, outlier, runaway = motions.weight * chances.T
+    values = {
+        "p_runaway": runaway,
+        "p_outlier": outlier,
+        "p_disc": disc + (1 - motions.weight),
+        "comoving_neighbours": np.rint(1 / motions.weight - 1).astype(np.int32),
+        "peculiar_speed_kms": np.median(speed_kms, axis=1),
+        "distance_rhat": split_rhat(by_chain),
+    }
+    can_be_runaway = kick_weight.sum(axis=1) > 0
+    kick_weight[~can_be_runaway] = 1
+    kicks = np.percentile(kick_kms, _PERCENTILES, axis=1, weights=kick_weight, method="inverted_cdf")
+    for name, percentiles in {
+        "kick_kms": np.where(can_be_runaway, kicks, np.nan),
+        "distance_kpc": np.percentile(distance_kpc, _PERCENTILES, axis=1),
+        "height_kpc": np.percentile(distance_kpc * np.sin(motions.latitude_rad)[:, None], _PERCENTILES, axis=1),
+    }.items():
+        values.update(zip((name, f"{name}_lo", f"{name}_hi"), percentiles, strict=True))
+    return values

@@ -32,6 +32,7 @@ _NOT_OF_THE_DISC = (UNUSABLE, NEGATIVE_PARALLAX, QUASAR, MAGELLANIC_MEMBER, SAGI
 _COOL_TEFF_K, _COOL_TYPE = 7500.0, TYPE_NAMES.index("F0")
 _G_PER_REDDENING = 1.9  # A_G / E(BP - RP)
 _COOL_WESENHEIT_MAG = 2.2  # M_G - 1.9 (BP - RP), which dust leaves alone: 1.1 at B9 V and 3.1 for the Sun
+_GOOD_WIDTH = 0.2  # of a distance that gives an absolute magnitude
 _COOL_COLOUR, _MOST_REDDENING_PER_KPC = 0.5, 1.5
 _OLD_HEIGHT_KPC = 0.25
 _OLD_SIGMA_R_KMS = 20.0  # reached at 1 Gyr (Aumer & Binney 2009)
@@ -43,8 +44,7 @@ def choose_sample(stars: pa.Table, config: Config) -> tuple[pa.Table, pa.Table, 
     reasons = {flag: raised[flag] for flag in _NOT_OF_THE_DISC}
     motions = Motions.of(stars.filter(~raised[UNUSABLE]))
     speed_kms = np.zeros(stars.num_rows)
-    if len(motions.slope):
-        speed_kms[~raised[UNUSABLE]] = np.hypot(*motions.slope.T) * motions.rough_distances()[0]
+    speed_kms[~raised[UNUSABLE]] = np.hypot(*motions.slope.T) * motions.rough_distance_kpc
     reasons[IMPOSSIBLE_SPEED] = speed_kms > _IMPOSSIBLE_KMS
     if settings.minimum_teff_k is not None:
         teff = floats(stars, "teff_gspphot")
@@ -63,11 +63,11 @@ def choose_sample(stars: pa.Table, config: Config) -> tuple[pa.Table, pa.Table, 
 
 def sign_of_age(stars: pa.Table, motions: Motions) -> str | None:
     """What shows, before any fit, that most of the stars are not young; None if nothing does."""
-    distance_kpc, width = motions.rough_distances()
+    distance_kpc = motions.rough_distance_kpc
     colour = floats(stars, "bp_rp")
     wesenheit = floats(stars, "phot_g_mean_mag") - distance_modulus(distance_kpc) - _G_PER_REDDENING * colour
     is_too_red = colour > _COOL_COLOUR + _MOST_REDDENING_PER_KPC * distance_kpc
-    looks_cool = (width < 0.2) & ((wesenheit > _COOL_WESENHEIT_MAG) | is_too_red)
+    looks_cool = (motions.rough_width < _GOOD_WIDTH) & ((wesenheit > _COOL_WESENHEIT_MAG) | is_too_red)
     is_hot, is_cool = _known_temperatures(stars)
     share = (is_cool | (looks_cool & ~is_hot)).mean()
     if share > 0.5:

@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import Column, floats, with_columns
-from straystars.catalogue.schema import KNOWN_COLUMNS
+from straystars.catalogue.schema import CORRELATIONS, KNOWN_COLUMNS
 from straystars.config.galaxy import Sun
 from straystars.config.runaways import Runaways
 from straystars.galaxy.frames import Frame
 from straystars.infer.runaways.densities import DISPERSIONS
 from straystars.infer.runaways.motions import (
-    ASTROMETRY,
-    CORRELATIONS,
+    PARALLAX_AND_MOTION,
     SOLAR,
     SOLAR_ERROR,
     SOLAR_MEAN,
@@ -25,7 +24,7 @@ from straystars.mocks.binaries.lognormals import LogNormals
 
 TWIN_COLUMNS = (
     Column("true_is_runaway", "Whether the simulated star was given a kick.", type=pa.bool_()),
-    Column("true_kick_kms", "Its kick, or zero.", "km/s"),
+    Column("true_kick_kms", "Its kick, or zero.", "km / s"),
     Column("true_distance_kpc", "Its distance.", "kpc"),
 )
 
@@ -43,7 +42,9 @@ def make_twin(
 
     true = frame.to_observables(position, velocity)
     noise = np.linalg.cholesky(astrometric_covariance(stars)) @ rng.normal(size=(stars.num_rows, 3, 1))
-    values = dict(zip(ASTROMETRY, np.array([1 / distance_kpc, true.pmra, true.pmdec]) + noise[..., 0].T, strict=True))
+    values = dict(
+        zip(PARALLAX_AND_MOTION, np.array([1 / distance_kpc, true.pmra, true.pmdec]) + noise[..., 0].T, strict=True)
+    )
     for name, value in {"radial_velocity": true.radial_velocity, "spec_distance_pc": 1000 * distance_kpc}.items():
         values[name] = value + floats(stars, f"{name}_error") * rng.normal(size=stars.num_rows)
     values = {name: np.where(np.isnan(floats(stars, name)), np.nan, value) for name, value in values.items()}

@@ -1,0 +1,36 @@
+"""`runaways` with the default settings, on simulated stars with errors like TGAS's, a third without a velocity.
+
+Under 500 stars it runs Stan's NUTS, and from there Metropolis chains. No stock tool does the job in such times: see
+bench_mixture.py.
+"""
+
+import tempfile
+from pathlib import Path
+
+import pyarrow.csv as pacsv
+import pyarrow.parquet as pq
+
+from tests.be_stars import be_stars, stan_model
+from tests.benchmarks.interfaces import by_command, print_job
+
+WRITERS = {"csv": pacsv.write_csv, "parquet": pq.write_table}
+
+
+def main():
+    stan_model()
+    with tempfile.TemporaryDirectory() as folder:
+
+        def written(count, suffix):
+            path = Path(folder) / f"stars{count}.{suffix}"
+            stars = be_stars(count, seed=count, missing_share=1 / 3)[0]
+            WRITERS[suffix](stars.drop_columns([name for name in stars.column_names if name.startswith("true_")]), path)
+            return path
+
+        by_command("runaways", written(500, "csv"))  # compiles the kernels
+        print_job("runaways", "100 stars, CSV", [written(100, "csv")])
+        print_job("runaways", "1,000 stars, Parquet", [written(1000, "parquet")], submit=True)
+        print_job("runaways", "10,000 stars, Parquet", [written(10_000, "parquet")])
+
+
+if __name__ == "__main__":
+    main()
