@@ -43,12 +43,12 @@ def test_any_table_reads_back_equal(tmp_path_factory, format, table):
     assert load(file, config=RAW).select(table.schema.names).to_pydict() == table.to_pydict()
 
 
-@pytest.mark.parametrize("format", ["parquet", "csv", "shard", "fits", "fits.gz", "csv.gz"])
+@pytest.mark.parametrize("format", ["parquet", "csv", "shard", "fits", "fits.gz", "csv.gz", "tabledata", "binary2"])
 def test_splits_and_batches_hold_every_row_once(tmp_path, format):
     table, small = stars(300), settings(read__split_mb=0.005, read__batch_mb=0.002)
     splits = pickle.loads(pickle.dumps(plan_splits([write(tmp_path / "stars", table, format)], small)))
     batches = [batch for split in splits for batch in read_split(split, small)]
-    assert (len(splits) > 3) != format.endswith(".gz")
+    assert (len(splits) > 3) == (format in ("parquet", "csv", "shard", "fits"))
     assert max(map(len, batches)) < 50
     assert concatenate(batches).select(table.schema.names).to_pydict() == table.to_pydict()
 
@@ -107,10 +107,10 @@ def test_other_kinds_of_file_are_named(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize("format", ["binary2", "binary2.gz"])
-def test_a_large_votable_is_refused_at_planning(tmp_path, format):
+def test_a_votable_over_the_users_limit_is_refused(tmp_path, format):
     file = write(tmp_path / "stars.vot", stars(500), format)
     with pytest.raises(InputError, match="largest_votable_mb"):
-        plan_splits([file], settings(read__largest_votable_mb=0.065))
+        load(file, config=settings(read__largest_votable_mb=0.065))
 
 
 @pytest.mark.parametrize("format", ["tabledata", "binary2"])

@@ -38,15 +38,18 @@ def plain(values: pa.Array) -> pa.Array:
 
 
 def from_numpy(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa.Array:
-    """A column as astropy gives it. Empty text is missing, and a cell that is an array becomes a list."""
-    if values.ndim > 1 or (values.dtype == object and not all(isinstance(cell, str | bytes) for cell in values[:50])):
-        return pa.array([np.ma.ravel(cell).tolist() for cell in values])
-    if values.dtype.kind in "SUO":
-        cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in values.tolist()]
-        return pa.array(np.array([cell or None for cell in cells], object), pa.string(), mask=is_missing)
+    """A column as a binary file stores it. Empty text is missing, and a cell that is an array becomes a list."""
+    if values.ndim > 1:
+        return pa.ListArray.from_arrays(
+            np.arange(len(values) + 1, dtype=np.int32) * values.shape[1], from_numpy(values.ravel())
+        )
+    if values.dtype.kind == "S":
+        cells = [cell.decode(errors="replace") or None for cell in values.tolist()]
+        return pa.array(np.array(cells, object), pa.string(), mask=is_missing)
     if values.dtype.kind == "c":
         return pa.array(values.astype(str), mask=is_missing)
-    return pa.array(values.astype(values.dtype.newbyteorder("="), copy=False), mask=is_missing)
+    native = values.astype(values.dtype.newbyteorder("="))
+    return pa.array(native, mask=is_missing if is_missing is not None and is_missing.any() else None)
 
 
 def tidied(cells: pa.Array) -> pa.Array:

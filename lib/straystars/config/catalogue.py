@@ -36,7 +36,9 @@ class Read(Section):
 
     split_mb: float = setting(128.0, "Size of the pieces in which large uncompressed or Parquet files are read.", gt=0)
     batch_mb: float = setting(16.0, "About how much of a file a task holds at a time.", gt=0, le=1000)
-    largest_votable_mb: float = setting(500.0, "Largest VOTable, uncompressed. This format is read whole.", gt=0)
+    largest_votable_mb: float | None = setting(
+        None, "Refuse a VOTable larger than this, uncompressed, since one task reads all of it. Unset: no limit.", gt=0
+    )
     profiles: dict[str, dict[str, Any]] = setting(
         {}, "`read.profiles.<release>.<entry>` replaces an entry of a release's profile."
     )

@@ -2,11 +2,11 @@
 
 import codecs
 
-from straystars.catalogue.formats.fits import FitsFile
+from straystars.catalogue.formats.fits.file import FitsFile
 from straystars.catalogue.formats.parquet import ParquetFile
 from straystars.catalogue.formats.table_file import TableFile, is_compressed, open_bytes
 from straystars.catalogue.formats.text.file import TextFile
-from straystars.catalogue.formats.votable import VoTableFile
+from straystars.catalogue.formats.votable.file import VoTableFile
 from straystars.config.catalogue import Read
 from straystars.errors import InputError
 from straystars.storage import Location
