@@ -36,3 +36,15 @@ def test_no_finds_limit_the_rate_unless_none_were_expected():
     assert (found["expected_in_catalogue"], found["expected_finds"]) == (4, 2.5)
     assert found["rate_upper_limit_per_yr"] == pytest.approx(1e-4 * 2.996 / 2.5, rel=1e-3)
     assert rates(PROBES[1:2], 1, load_config())["rate_upper_limit_per_yr"] is None
+
+
+def test_five_finds_where_half_as_many_were_expected_double_the_rate():
+    found = rates(PROBES, 0.5, load_config(None, ["completeness.finds=5"]))
+    assert found["rate_estimate_per_yr"] == pytest.approx(
+        2e-4
+    )
+
+
+def test_probes_of_equal_weight_give_the_binomial_error():
+    found = recovery(PROBES.take([0] * 80 + [1] * 20).set_column(0, "true_weight", [[2.0] * 100]))
+    assert found["unbound"]["fraction_error"] == pytest.approx((0.8 * 0.2 / 100) ** 0.5)

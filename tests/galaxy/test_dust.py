@@ -29,3 +29,7 @@ def test_bands_have_the_published_ratios():
 def test_more_dust_never_brightens_a_star(band):
     dimming = band_extinction(band, np.linspace(0, 60, 200)[:, None], np.linspace(-1, 5, 30))
     assert (np.diff(dimming, axis=0) > 0).all()
+
+
+def test_redder_stars_lose_less_of_g_over_the_whole_range_of_the_law():
+    assert (np.diff(band_extinction("g", 1.0, np.linspace(-0.5, 2.5, 13))) < 0).all()

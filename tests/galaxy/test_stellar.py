@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from straystars.galaxy.photometry import absolute_magnitudes, apparent_magnitudes, rvs_magnitude
+from straystars.galaxy.photometry import absolute_magnitudes, apparent_magnitudes, rvs_magnitude, with_subdwarf_colour
 from straystars.galaxy.stellar import evolve, main_sequence_lifetime_myr, tracks
 
 
@@ -40,7 +40,7 @@ def test_time_runs_forwards_along_every_track(mass, feh):
 
 
 def test_a_dead_star_has_no_surface():
-    assert np.isnan(evolve([3, 3], 0, [300, 600]).teff_k).tolist() == [False, True]
+    assert np.isnan(evolve([3, 3], 0, [460, 490]).teff_k).tolist() == [False, True]  # SSE: 474 Myr
 
 
 def test_distance_dims_and_dust_reddens():
@@ -55,3 +55,26 @@ def test_rvs_magnitude_is_pygaias_colour_plus_rp():
 
     colour = np.linspace(-0.1, 1.65, 20)
     assert rvs_magnitude(10 + colour, np.full(20, 10.0)) == pytest.approx(10 + grvs_from_gmingrp(colour))
+
+
+def test_gravity_is_mass_over_radius_squared():
+    assert evolve(9, 0, 0).logg == pytest.approx(np.log10(27_420 * 9 / 3.704**2), abs=0.01)
+
+
+def test_a_metal_poor_sun_lives_as_long_as_hurley_says():
+    powers = np.log10(0.0015 / 0.02) ** np.arange(4)
+    a1, a2, a3, a4 = [
+        (1593.890, 2053.038, 1231.226, 232.7785),
+        (2706.708, 1483.131, 577.2723, 74.11230),
+        (146.6143, -104.8442, -67.95374, -13.91127),
+        (0.04141960, 0.04564888, 0.02958542, 0.005571483),
+    ] @ powers
+    to_giant_branch_myr = (a1 + a2 + a3 + 1) / (a4 + 0.3426349)  # equation 4 of Hurley+2000, at one solar mass
+    assert 0.94 < main_sequence_lifetime_myr(1, powers[1]) / to_giant_branch_myr < 1
+
+
+def test_only_cool_metal_poor_dwarfs_are_shifted_and_to_the_blue():
+    usual = absolute_magnitudes(np.zeros(4), [3500, 3500, 3500, 6000])
+    shifted = with_subdwarf_colour(usual, np.array([-1.5, 0, -1.5, -1.5]), np.array([4.9, 4.9, 1.0, 4.5]))
+    assert np.sign(shifted.bp - usual.bp).tolist() == [-1, 0, 0, 0]
+    assert np.sign(shifted.rp - usual.rp).tolist() == [1, 0, 0, 0]

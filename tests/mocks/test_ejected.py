@@ -5,7 +5,7 @@ from straystars.config.load import load_config
 from straystars.galaxy.frames import Frame
 from straystars.galaxy.orbits import integrate
 from straystars.galaxy.potentials import FIDUCIAL, LAUNCH_RADIUS_KPC
-from straystars.galaxy.stellar import main_sequence_lifetime_myr
+from straystars.galaxy.stellar import evolve, main_sequence_lifetime_myr
 from straystars.mocks import ejected
 from straystars.mocks.arrival import arrive
 from straystars.mocks.blocks import mock_catalogue
@@ -54,6 +54,7 @@ def test_stars_have_the_energy_of_their_ejection_and_no_spin(recipe):
     assert np.abs(np.cross(position, velocity)[:, 2]).max() < 0.1
     assert 0.3 < stars.true_unbound.mean() < 0.95
     assert (stars.true_flight_time_myr <= stars.true_age_myr).all()
+    assert (stars.true_unbound == (length(velocity) > 521 * (length(position) / 8.5) ** -0.185)).all()
 
 
 def test_the_default_sample_spans_distances_and_speeds():
@@ -65,8 +66,11 @@ def test_the_default_sample_spans_distances_and_speeds():
     assert length(start).max() < 0.01
 
 
-def test_grid_stars_sit_on_nodes_and_on_the_main_sequence():
-    stars, _, _ = stars_and_states("ejection=grid")
+def test_grid_stars_sit_on_nodes_and_on_the_main_sequence_and_move_outwards():
+    stars, position, velocity = stars_and_states("ejection=grid")
+    assert (np.vecdot(position, velocity) > 0).all()
+    mean_speed = 977.8 * length(position) / stars.true_flight_time_myr
+    assert mean_speed.between(stars.true_v_gc_kms, stars.true_ejection_speed_kms).all()
     assert set(stars.true_distance_kpc.round(6)) == set(range(1, 41))
     assert (stars.true_age_myr < 1.0001 * main_sequence_lifetime_myr(stars.true_mass_msun.to_numpy(), 0.4)).all()
 
@@ -77,6 +81,9 @@ def test_runaways_trace_back_to_the_disc_and_not_the_centre():
     assert np.abs(birthplace[:, 2]).max() < 0.7
     assert length(birthplace).min() > 2.9
     assert np.abs(position[:, 2]).max() > 10
+    kicks = stars.true_ejection_speed_kms
+    assert (kicks.min(), kicks.max()) == pytest.approx((40, 800), rel=0.02)
+    assert (np.cross(position, velocity)[kicks < 150, 2] < 0).all()  # still turning with the disc
 
 
 def test_an_arriving_orbit_began_at_the_centre_and_thins_as_the_square_of_radius():
@@ -102,3 +109,38 @@ def test_three_ways_to_count_the_unbound_stars_in_the_sky_agree(monkeypatch):
     natural = counts(ejected.draw_ejected(CONFIG.simulate, FRAME, 600_000, rng), 600_000)
     assert aimed == pytest.approx(natural, rel=0.15)
     assert along_sight_lines == pytest.approx(natural, rel=0.15)
+
+
+def test_the_lighter_star_of_a_pair_leaves_faster():
+    assert ejection_speed_kms(1.0, 4.0, 10.0) == pytest.approx(2 * ejection_speed_kms(4.0, 1.0, 10.0))
+
+
+def test_weights_give_the_share_that_plain_sampling_of_flat_mass_ratios_gives():
+    rng, size = np.random.default_rng(0), 100_000
+    primary = (0.5**-1.3 + rng.random(size) * (40**-1.3 - 0.5**-1.3)) ** (-1 / 1.3)
+    secondary = primary * rng.uniform(0.1, 1, size)
+    age_myr = rng.random(size) * np.minimum(main_sequence_lifetime_myr(primary, -0.15), 13_800)
+    closest = 2.5 * evolve(primary, -0.15, age_myr).radius_rsun
+    mass, companion = np.where(rng.random(size) < 0.5, (primary, secondary), (secondary, primary))
+    speed = ejection_speed_kms(mass, companion, closest * (2000 / closest) ** rng.random(size))
+    plain = np.mean((mass >= 0.5) & (speed > 450)) * (0.5**-1.3 - 40**-1.3) / (0.1**-1.3 - 100**-1.3)
+    assert draw_ejections("evans", size, rng)["weight"].sum() / size == pytest.approx(plain, rel=0.03)
+
+
+def test_slow_stars_that_are_seldom_followed_still_number_the_rate_times_the_time():
+    def slow_and_lasting(stars):
+        return stars["weight"] @ ((stars["ejection_speed_kms"] < 600) & (stars["mass_msun"] < 0.8)) / 100_000
+
+    rng = np.random.default_rng(0)
+    share = slow_and_lasting(draw_ejections("evans", 100_000, rng))
+    today = slow_and_lasting(ejected.draw_ejected(CONFIG.simulate, FRAME, 100_000, rng))
+    assert today == pytest.approx(1e-4 * 300e6 * share, rel=0.2)
+
+
+def test_all_slow_stars_cross_a_sphere_though_the_disc_bends_their_paths():
+    sines, weights = np.polynomial.legendre.leggauss(200)
+    outwards = np.column_stack([np.sqrt(1 - sines**2), 0 * sines, sines])
+    arrival = arrive(5 * outwards, np.full(200, 750.0))
+    assert len(arrival.star) == 200
+    per_kpc2 = arrival.myr_per_kpc3 * np.vecdot(arrival.velocity_kms, outwards) / 977.79
+    assert 2 * np.pi * 5**2 * weights @ per_kpc2 == pytest.approx(1, rel=0.005)

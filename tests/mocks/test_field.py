@@ -7,10 +7,15 @@ from straystars.config.load import load_config
 from straystars.errors import InputError
 from straystars.galaxy.components import COMPONENTS
 from straystars.galaxy.frames import Frame, galactic_coordinates
+from straystars.galaxy.photometry import absolute_magnitudes
+from straystars.galaxy.stellar import evolve
 from straystars.mocks import blocks
 from straystars.mocks.blocks import mock_block, mock_catalogue
+from straystars.mocks.draws import BlockDraws
+from straystars.mocks.field import field_for
 from straystars.mocks.kinds import kinds_of_star
-from straystars.mocks.stars import isotropic
+from straystars.mocks.sampling import collect
+from straystars.mocks.stars import isotropic, patchy, take
 
 FIELD_ONLY = ("hvs_share=0", "runaway_share=0")
 
@@ -90,3 +95,32 @@ def test_the_limits_hold_for_every_population():
 def test_limits_that_no_star_passes_are_refused():
     with pytest.raises(InputError, match="Hardly any"):
         mock(*FIELD_ONLY, "rows=10", "errors=tgas", "min_parallax_over_error=1e6")
+
+
+def test_no_field_is_much_more_crowded_than_gaia_can_follow():
+    config = settings()
+    l, b = np.meshgrid(np.arange(-30.0, 30), np.arange(0.0, 15, 0.5))
+    per_deg2 = field_for(config.simulate, config.sun).stars_per_steradian(l, b) * np.radians(1) ** 2
+    assert 0.8e6 < per_deg2.max() < 1.8e6
+
+
+def test_the_youngest_kinds_add_up_to_a_solar_mass_and_companions_only_add_light():
+    kinds = kinds_of_star(0)
+    is_alive, is_dwarf = kinds["logg"] < 7, (kinds["mass_msun"] > 1) & (kinds["mass_msun"] < 2)
+    assert kinds["per_msun"][is_alive] @ kinds["mass_msun"][is_alive] == pytest.approx(1)
+    assert kinds["mass_msun"].max() > 35
+    single = evolve(*(kinds[name][is_dwarf] for name in ("mass_msun", "feh", "age_myr")))
+    brighter_by = absolute_magnitudes(single.log_luminosity, single.teff_k).g - kinds["g"][is_dwarf]
+    assert (brighter_by.min(), brighter_by.max()) == pytest.approx((0, 2.5 * np.log10(2)), abs=0.04)
+
+
+def test_patchy_dust_keeps_the_mean():
+    assert patchy(np.ones(10**5), BlockDraws(np.random.default_rng(0), 10**5)).mean() == pytest.approx(1, abs=0.005)
+
+
+def test_weights_count_the_tries_that_were_lost_and_not_the_stars_left_over():
+    def source(size, rng):
+        return {"true_weight": np.full(size, 100.0)}
+
+    stars = collect(source, lambda stars, rng: take(stars, slice(None, None, 4)), 10, np.random.default_rng(0))
+    assert stars["true_weight"].tolist() == [25] * 10

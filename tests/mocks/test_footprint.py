@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -53,3 +54,18 @@ def test_probes_obey_the_catalogues_own_cuts(sky):
 def test_a_short_list_has_no_footprint(sky):
     with pytest.raises(InputError, match="needs 200 stars"):
         Footprint.of(sky[:20])
+
+
+def test_the_faint_limit_is_where_the_counts_turn_over(sky):
+    stars = sky.to_pandas()
+    tail = stars[:500].assign(phot_g_mean_mag=np.linspace(14, 16, 500, dtype=np.float32))
+    assert Footprint.of(pa.table(pd.concat([stars, tail]))).faint_limit_mag == pytest.approx(14, abs=0.02)
+
+
+def test_probes_fill_a_nearby_catalogue_to_its_edges_however_many_they_are(sky):
+    nearby = sky.filter(sky["parallax"].to_numpy() > 2)
+    more = load_config(None, ["completeness.stars=3000"])
+    few, many = (probe_block(nearby, Footprint.of(nearby), config, 0).to_pandas() for config in (CONFIG, more))
+    assert many.true_weight @ many.true_unbound == pytest.approx(few.true_weight @ few.true_unbound, rel=0.4)
+    assert many.true_distance_kpc.max() == pytest.approx(0.5, rel=0.1)
+    assert many.phot_g_mean_mag.max() == pytest.approx(Footprint.of(nearby).faint_limit_mag, abs=0.05)

@@ -2,12 +2,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from astropy.coordinates import SkyCoord
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from straystars.catalogue.load import read_stars
 from straystars.catalogue.splits import plan_splits
 from straystars.config.load import load_config
+from straystars.galaxy.frames import Frame
+from straystars.galaxy.photometry import absolute_magnitudes, apparent_magnitudes
 from straystars.mocks.blocks import mock_catalogue
 from straystars.mocks.inject import with_twins
 from straystars.seeds import uniform_by_id
@@ -72,3 +75,27 @@ def test_neither_row_order_nor_the_split_into_files_changes_a_twin(real):
     )
     assert (whole.population != "real").sum() > 80
     pd.testing.assert_frame_equal(whole, joined, rtol=1e-6)
+
+
+def test_a_twin_is_beside_its_host_as_bright_as_it_and_on_a_possible_orbit(real):
+    stars = with_twins(real, CONFIG).to_pandas()
+    key = ["phot_g_mean_mag", "parallax_error", "pmra_error"]
+    hosts = stars[stars.population == "real"].drop_duplicates(key, keep=False)
+    twins = stars[stars.population != "real"].merge(hosts, on=key, suffixes=("", "_host"))
+    assert len(twins) > 0.8 * len(hosts)
+    places = SkyCoord(twins.ra, twins.dec, unit="deg"), SkyCoord(twins.ra_host, twins.dec_host, unit="deg")
+    assert 0.019 < places[0].separation(places[1]).deg.max() < 0.0201
+    with_velocity = twins.dropna(subset="radial_velocity")
+    assert with_velocity.radial_velocity_error.equals(with_velocity.radial_velocity_error_host)
+
+    log_luminosity = np.log10(twins.true_mass_msun * (twins.true_teff_k / 5772) ** 4) + 4.438 - twins.true_logg
+    absolute = absolute_magnitudes(log_luminosity, twins.true_teff_k)
+    g_mag = apparent_magnitudes(absolute, twins.true_distance_kpc, twins.true_a0_mag).g
+    assert (g_mag - twins.phot_g_mean_mag).abs().max() < 0.01
+    assert (twins.true_flight_time_myr <= twins.true_age_myr).all()
+
+    slow = twins[twins.true_ejection_speed_kms < 80]
+    true = slow[["ra", "dec", "true_distance_kpc", "true_pmra", "true_pmdec", "true_radial_velocity"]]
+    position, velocity = Frame.from_sun(CONFIG.sun).to_galactocentric(*true.to_numpy().T)
+    rotation_kms = -np.cross(position, velocity)[:, 2] / np.hypot(*position[:, :2].T)
+    assert np.percentile(rotation_kms / slow.true_v_gc_kms, 5) > 0.85

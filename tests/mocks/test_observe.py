@@ -1,17 +1,30 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pygaia.errors.photometric import magnitude_uncertainty
+from pygaia.errors.spectroscopic import radial_velocity_uncertainty
 
 from straystars.config.mocks import Simulate
 from straystars.mocks.draws import BlockDraws
-from straystars.mocks.observe import observe
+from straystars.mocks.observe import measure, observe
+from straystars.mocks.uncertainties import model_errors
+
+
+def true_stars(g_mag, size=1, teff_k=5500):
+    values = {"ra": 90, "dec": -66.56, "distance_kpc": 1, "pmra": 5, "pmdec": -3, "radial_velocity": 20, "feh": -1}
+    values |= {"g": g_mag, "bp": g_mag + 0.3, "rp": g_mag - 0.5, "teff_k": teff_k, "logg": 4.4}
+    return {name: np.full(size, float(value)) for name, value in values.items()}
 
 
 def seen(g_mag, size=1, teff_k=5500, **settings):
-    values = {"ra": 270, "dec": 66.56, "distance_kpc": 1, "pmra": 5, "pmdec": -3, "radial_velocity": 20, "feh": -1}
-    values |= {"g": g_mag, "bp": g_mag + 0.3, "rp": g_mag - 0.5, "teff_k": teff_k, "logg": 4.4}
-    stars = {name: np.full(size, float(value)) for name, value in values.items()}
-    return pd.DataFrame(observe(stars, Simulate(**settings), BlockDraws(np.random.default_rng(0), size)))
+    draws = BlockDraws(np.random.default_rng(0), size)
+    return pd.DataFrame(observe(true_stars(g_mag, size, teff_k), Simulate(**settings), draws))
+
+
+def measured(is_blemished, size=40_000, **errors):
+    stars = true_stars(18, size)
+    errors = model_errors(stars, Simulate()) | {name: np.full(size, value) for name, value in errors.items()}
+    return pd.DataFrame(measure(stars, errors, is_blemished, BlockDraws(np.random.default_rng(0), size)))
 
 
 def pulls(stars):
@@ -27,7 +40,7 @@ def pulls(stars):
         ("dr3", 17, 0.07926 * np.array([1, 1.03, 0.89])),
         ("dr4", 17, 0.07926 * 0.749 * np.array([1, 0.58, 0.50])),
         ("dr5", 17, 0.07926 * 0.527 * np.array([1, 0.29, 0.25])),
-        ("end_of_mission", 15, 0.0266 * np.array([0.713, 0.481, 0.490])),  # at the ecliptic pole
+        ("end_of_mission", 15, 0.0266 * np.array([0.713, 0.481, 0.490])),  # at the south ecliptic pole
     ],
 )
 def test_errors_are_the_published_ones(model, g_mag, published):
@@ -84,3 +97,22 @@ def test_false_velocities_have_the_low_signal_that_vetting_flags():
     false = stars[(stars.radial_velocity - 20).abs() > 150]
     assert len(false) > 5
     assert (false.rv_expected_sig_to_noise < 5).all()
+
+
+def test_strong_correlations_are_drawn_as_quoted():
+    stars = measured(False, parallax_pmra_corr=0.8, parallax_pmdec_corr=-0.6, pmra_pmdec_corr=-0.3)
+    assert np.cov(pulls(stars)) == pytest.approx(np.array([[1, 0.8, -0.6], [0.8, 1, -0.3], [-0.6, -0.3, 1]]), abs=0.02)
+
+
+@pytest.mark.parametrize(("error", "ruwe", "scatter"), [(1.0, 1.35, 1.05), (1.0, 1.45, 2.0), (0.0, 1.0, 0.01)])
+def test_the_true_scatter_is_that_of_the_manual(error, ruwe, scatter):
+    stars = measured(True, parallax_error=error, ruwe=ruwe)
+    assert (stars.parallax - 1).abs().median() / 0.6745 == pytest.approx(scatter, rel=0.03)
+
+
+def test_magnitudes_and_velocities_scatter_as_pygaia_says():
+    stars = seen(13, 20_000, blemishes=False)
+    (millimag,) = magnitude_uncertainty("bp", np.array([13.3]), "dr3")
+    assert stars.phot_bp_mean_mag.std() == pytest.approx(millimag / 1000, rel=0.05)
+    forecast = radial_velocity_uncertainty(stars.grvs_mag[:1], [5500], [4.4], "dr3")[0]
+    assert stars.radial_velocity.std() == pytest.approx(forecast, rel=0.02)

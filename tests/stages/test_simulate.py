@@ -87,3 +87,15 @@ def test_bad_input_gets_one_sentence(straystars, tmp_path, change, setting, caus
     assert (ended.status, ended.err.count("\n")) == (2, 1)
     assert cause in ended.err
     assert not (tmp_path / "out/catalogue").exists()
+
+
+def test_gums_gives_the_same_catalogue_however_it_is_cut_into_files(straystars, tmp_path):
+    rows = gums_rows()
+    for name, part in {"whole": rows, "few": rows[:70][::-1], "rest": rows[70:-1], "faint": rows[-1:]}.items():
+        part.to_csv(tmp_path / f"{name}.csv", index=False)
+    catalogues = []
+    for names in ["whole"], ["rest", "faint", "few"]:
+        files, out = (tmp_path / f"{name}.csv" for name in names), tmp_path / names[0]
+        assert straystars("simulate", *files, "-o", out, *SHARES).status == 0
+        catalogues.append(pd.read_parquet(out / "catalogue").sort_values("source_id", ignore_index=True))
+    pd.testing.assert_frame_equal(*catalogues, rtol=1e-6)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from straystars.catalogue.schema import CORRELATIONS
 from straystars.config.mocks import Simulate
 from straystars.galaxy.photometry import rvs_magnitude
 from straystars.mocks.draws import Draws
 from straystars.mocks.lookup import interpolate
 from straystars.mocks.stars import Stars
-from straystars.mocks.uncertainties import CORRELATIONS, Errors
+from straystars.mocks.uncertainties import Errors
 
 SPECTRUM_QUALITY = ("rv_nb_transits", "rv_expected_sig_to_noise")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.columns import arrow_schema, floats
-from straystars.catalogue.schema import CORRECTED, CORRECTION_INPUTS, VETTING_INPUTS
+from straystars.catalogue.schema import ASTROMETRY, CORRECTED, CORRECTION_INPUTS, CORRELATIONS, VETTING_INPUTS
 from straystars.catalogue.tables import fitted
 from straystars.config import Config
 from straystars.errors import InputError
@@ -14,7 +14,7 @@ from straystars.mocks.columns import OBSERVED_COLUMNS, TRUTH_COLUMNS, to_table
 from straystars.mocks.draws import Draws
 from straystars.mocks.observe import measure
 from straystars.mocks.stars import Stars, count
-from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, has_too_few_lines
+from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, has_too_few_lines
 
 TYPICAL_COLOUR = 1.4  # BP - RP, as observed
 
@@ -23,6 +23,8 @@ _QUALITY = tuple(column for column in (*CORRECTION_INPUTS, *VETTING_INPUTS, CORR
 
 LENT_COLUMNS = (*_OBSERVED, *(column.name for column in _QUALITY))
 """What is read of a real catalogue."""
+
+NEEDED_COLUMNS = (*ASTROMETRY, "phot_g_mean_mag")
 
 SCHEMA = arrow_schema((*OBSERVED_COLUMNS, *_QUALITY, *TRUTH_COLUMNS))
 

@@ -155,12 +155,11 @@ def _rankings() -> _Rankings:
     kind, places, first_kind, first_rank = [], [], 0, 0
     for group in groups:
         for level in _DUST_LEVELS_MAG:
-            extra = band_extinction("g", level, group["bp"] - group["rp"]) - band_extinction(
-                "g", level, _UNREDDENED_COLOUR
-            )
-            order = np.argsort(group["g"] + extra)
+            own, ranked_as = (band_extinction("g", level, c) for c in (group["bp"] - group["rp"], _UNREDDENED_COLOUR))
+            g_mag = group["g"] + (own - ranked_as)
+            order = np.argsort(g_mag)
             kind.append(first_kind + order)
-            places.append(first_rank + np.searchsorted((group["g"] + extra)[order], steps))
+            places.append(first_rank + np.searchsorted(g_mag[order], steps))
             first_rank += len(order)
         first_kind += len(group["g"])
     kinds, ranked = concatenate(groups), np.concatenate(kind)

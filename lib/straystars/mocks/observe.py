@@ -5,12 +5,13 @@ A mock row stands for a real row after its release's corrections, so it has no z
 
 import numpy as np
 
+from straystars.catalogue.schema import CORRELATIONS
 from straystars.config.mocks import Simulate
 from straystars.galaxy.photometry import rvs_magnitude
 from straystars.mocks.blemishes import blemished
 from straystars.mocks.draws import Draws
 from straystars.mocks.stars import Stars, count, take
-from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, CORRELATIONS, Errors, model_errors
+from straystars.mocks.uncertainties import ASTROMETRIC_ERRORS, Errors, model_errors
 
 # Stand-ins for the flaws of real solutions.
 _UNDERSTATEMENT, _POOR_FIT_UNDERSTATEMENT, _POOR_FIT_RUWE = 1.05, 2.0, 1.4

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from straystars.catalogue.schema import CORRELATIONS
 from straystars.config.mocks import ErrorModel, Simulate
 from straystars.galaxy.frames import unit_vectors
 from straystars.galaxy.photometry import rvs_magnitude
@@ -12,7 +13,6 @@ from straystars.mocks.stars import Stars
 
 Errors = dict[str, np.ndarray]
 
-CORRELATIONS = ("parallax_pmra_corr", "parallax_pmdec_corr", "pmra_pmdec_corr")
 ASTROMETRIC_ERRORS = ("parallax_error", "pmra_error", "pmdec_error")
 
 _PYGAIA_RELEASE = {"dr3": "dr3", "dr4": "dr4", "dr5": "dr5", "end_of_mission": "dr4"}

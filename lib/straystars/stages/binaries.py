@@ -25,6 +25,8 @@ from straystars.store.manifest import package_versions
 from straystars.store.output import Draft, Output
 from straystars.store.parts import Part
 
+PREDICTION = "prediction.json"
+
 _SPELLS = "spells.parquet"
 _EVOLUTION_SETTINGS = {"metallicity", "time_step", "stop_after_cpu_seconds", "accreted_share"}
 
@@ -48,7 +50,7 @@ def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
         *lines,
         f"Runaways are {_spelt(summary['all'], 100)}% of all Be stars, and {_spelt(summary['selected'], 100)}% with "
         f"{whose} spectral types, at a median of {_spelt(summary['median_kick_kms'])} km/s.",
-        f"See prediction.json and figures/ in {output.folder}.",
+        f"See {PREDICTION} and figures/ in {output.folder}.",
     ]
 
 
@@ -81,7 +83,7 @@ def _build(
         "spectral_types": types,
         **predict({name: table[name].to_numpy() for name in table.schema.names}, selection, settings, config.seed),
     }
-    (draft.folder / "prediction.json").write_json(prediction)
+    (draft.folder / PREDICTION).write_json(prediction)
     write_figures(partial(binary_figures, prediction), draft.folder)
     return {
         "binaries": prediction["binaries"],

@@ -10,15 +10,15 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.read import read_split
-from straystars.catalogue.schema import ASTROMETRY
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
 from straystars.catalogue.tables import concatenate, each_star_once
 from straystars.classify.completeness import rates, recovery, with_fates
 from straystars.classify.models import StoredModels, read_models
 from straystars.config import Config
-from straystars.engines.spark import Spark, spark_scope
+from straystars.engines.engine import Engine
+from straystars.engines.spark import engine_for
 from straystars.errors import InputError
-from straystars.mocks.borrow import LENT_COLUMNS, check_recipe
+from straystars.mocks.borrow import LENT_COLUMNS, NEEDED_COLUMNS, check_recipe
 from straystars.mocks.footprint import Footprint
 from straystars.mocks.probes import BLOCK_STARS, probe_block
 from straystars.seeds import uniform_by_id
@@ -27,35 +27,40 @@ from straystars.stages.scan import SHORTLIST, add_step, describe
 from straystars.storage import Location
 from straystars.store.output import Draft, Output
 
+COMPLETENESS, INJECTED = "completeness.json", "injected.parquet"
+
+_PROBE_BYTES = 700  # of input, whose scan takes as long as making and scoring a probe
+
 # The built-in Galaxy's counts are good to a factor of about two, so a catalogue far below them is thinned or cut.
 _LEAST_SHARE_OF_A_WHOLE_CATALOGUE = 0.3
 
 
 def run(inputs: list[str], models: str | None, output: Output, config: Config) -> list[str]:
     check_recipe(config)
-    splits, stored = plan_splits(inputs, config, (*ASTROMETRY, "phot_g_mean_mag")), read_models(models, config)
+    splits, stored = plan_splits(inputs, config, NEEDED_COLUMNS), read_models(models, config)
     if not any(model.target == "hvs" for model in stored.load()):
         raise InputError(f"The models in {stored.source} have no hypervelocity classifier.")
-    with spark_scope(config) as spark:
+    work_bytes = sum(split.size_bytes for split in splits) + _PROBE_BYTES * config.completeness.stars
+    with engine_for(work_bytes, config) as engine:
         funnel = add_step(splits, stored, output, config)
 
         def build(draft: Draft) -> dict[str, Any]:
             is_full = funnel["shortlist"]["dropped"]["cap"] > 0
             scores = floats((output.files_of("scan") / SHORTLIST).read_parquet(["p_hvs"]), "p_hvs")
             share = min(config.completeness.sample_rows / max(funnel["input_rows"], 1), 1)
-            return _measure(spark, splits, stored, share, float(scores.min()) if is_full else 0.0, draft, config)
+            return _measure(engine, splits, stored, share, float(scores.min()) if is_full else 0.0, draft, config)
 
         depends_on = source_hash(__name__), config.seed, config.completeness, config.simulate, config.sun
         found = output.step("completeness", depends_on, build, fingerprints(splits), after=["scan"])
     return [
         *describe(funnel, config),
         *_describe(found),
-        f"See completeness.json and injected.parquet in {output.folder}.",
+        f"See {COMPLETENESS} and {INJECTED} in {output.folder}.",
     ]
 
 
 def _measure(
-    spark: Spark,
+    engine: Engine,
     splits: Sequence[Split],
     models: StoredModels,
     share: float,
@@ -63,13 +68,13 @@ def _measure(
     draft: Draft,
     config: Config,
 ) -> dict[str, Any]:
-    samples = spark.map(partial(_sample, share, config), splits, "sample", [split.size_bytes for split in splits])
+    samples = engine.map(partial(_sample, share, config), splits, "sample", [split.size_bytes for split in splits])
     sample = each_star_once(concatenate(samples)).sort_by([("source_id", "ascending"), ("release", "ascending")])
     footprint = Footprint.of(sample)
     file = draft.scratch / "sample.parquet"
     file.write_parquet(sample)
     task = partial(_probe, file, footprint, models, lowest, config)
-    probes = pa.concat_tables(spark.map(task, range(0, config.completeness.stars, BLOCK_STARS), "inject"))
+    probes = pa.concat_tables(engine.map(task, range(0, config.completeness.stars, BLOCK_STARS), "inject"))
 
     counted = footprint.share_of_galaxy(floats(sample, "phot_g_mean_mag"), 1 / share, config)
     sampled_share = config.completeness.sampled_share or (1.0 if counted >= _LEAST_SHARE_OF_A_WHOLE_CATALOGUE else None)
@@ -86,8 +91,8 @@ def _measure(
         "rates": rates(probes, sampled_share, config) if sampled_share else None,
         "recovered": recovery(probes),
     }
-    (draft.folder / "injected.parquet").write_parquet(probes)
-    (draft.folder / "completeness.json").write_json(found)
+    (draft.folder / INJECTED).write_parquet(probes)
+    (draft.folder / COMPLETENESS).write_json(found)
     return found | {"recovered": found["recovered"]["unbound"]}
 
 
@@ -95,11 +100,10 @@ def _sample(share: float, config: Config, split: Split) -> pa.Table:
     """Rows picked by id. Those without a parallax stay, since an ejected star could have been one of them."""
 
     def picked(rows: pa.RecordBatch) -> pa.RecordBatch:
-        is_placed = np.isfinite(floats(rows, "ra") + floats(rows, "phot_g_mean_mag")) & (
-            np.abs(floats(rows, "dec")) <= 90
-        )
+        is_placed = np.isfinite(floats(rows, "ra")) & (np.abs(floats(rows, "dec")) <= 90)
+        has_magnitude = np.isfinite(floats(rows, "phot_g_mean_mag"))
         is_drawn = uniform_by_id(rows["source_id"].to_numpy(), config.seed, "completeness") < share
-        return correct(rows.filter(is_placed & is_drawn), config)
+        return correct(rows.filter(is_placed & has_magnitude & is_drawn), config)
 
     return concatenate(map(picked, read_split(split, config, LENT_COLUMNS)))
 

@@ -1,4 +1,4 @@
-"""`simulate`: a labelled mock catalogue, on the built-in Galaxy, on GUMS or on real stars, written by Spark tasks."""
+"""`simulate`: a labelled mock catalogue, on the built-in Galaxy, on GUMS or on real stars."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,14 +11,13 @@ from straystars.catalogue.corrections import correct
 from straystars.catalogue.files import InputFile, find_files
 from straystars.catalogue.formats.table_file import naming_faults
 from straystars.catalogue.read import read_header, read_split
-from straystars.catalogue.schema import ASTROMETRY
 from straystars.catalogue.splits import Split, fingerprints, plan_splits
 from straystars.catalogue.tables import concatenate
 from straystars.config import Config
-from straystars.engines.spark import spark_scope
+from straystars.engines.spark import engine_for
 from straystars.errors import InputError
 from straystars.mocks.blocks import block_count, mock_block
-from straystars.mocks.borrow import LENT_COLUMNS, check_recipe
+from straystars.mocks.borrow import LENT_COLUMNS, NEEDED_COLUMNS, check_recipe
 from straystars.mocks.gums import Injection, gums_columns, injected_table, observed_gums, plan_injections
 from straystars.mocks.inject import with_twins
 from straystars.mocks.sampling import injected_per_star
@@ -29,7 +28,9 @@ from straystars.store.output import Draft, Output
 CATALOGUE = "catalogue"
 
 _GUMS = "GUMS"
-_BLOCK_BYTES = 64 << 20  # tells the scheduler to give each task several blocks
+
+# Engines judge work by its bytes. These are the bytes of input that take as long as making a row.
+_FIELD_ROW_BYTES, _INJECTED_ROW_BYTES, _INPUT_ROW_BYTES = 32, 500, 100
 
 
 class _Plan(NamedTuple):
@@ -47,13 +48,13 @@ def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
 
     def build(draft: Draft) -> dict[str, Any]:
         folder = draft.folder / CATALOGUE
-        with spark_scope(config) as spark:
+        with engine_for(sum(plan.sizes_bytes), config) as engine:
             task, work = partial(write_tables, plan.tables, config, folder), list(enumerate(plan.items))
-            populations = sum(spark.map(task, work, "simulate", plan.sizes_bytes), Counter())
+            populations = sum(engine.map(task, work, "simulate", plan.sizes_bytes), Counter())
             if plan.background == _GUMS:  # only now is it known how many stars to add
                 blocks = plan_injections(populations.total(), config)
                 task, work = partial(write_tables, _injected_tables, config, folder), list(enumerate(blocks, len(work)))
-                populations = sum(spark.map(task, work, "inject"), populations)
+                populations = sum(engine.map(task, work, "inject"), populations)
         return {
             "background": plan.background,
             "rows": populations.total(),
@@ -101,20 +102,24 @@ def _real_tables(config: Config, split: Split) -> Iterator[pa.Table]:
 
 
 def _plan(inputs: list[str], config: Config) -> _Plan:
+    settings = config.simulate
     if not inputs:
-        blocks = range(block_count(config.simulate))
-        return _Plan("the built-in Galaxy", built_in_tables, blocks, [_BLOCK_BYTES] * len(blocks))
-    injected_per_star(config.simulate)
+        row_bytes = _FIELD_ROW_BYTES + _INJECTED_ROW_BYTES * (settings.hvs_share + settings.runaway_share)
+        blocks = range(block_count(settings))
+        sizes = [int(settings.rows * row_bytes / len(blocks))] * len(blocks)
+        return _Plan("the built-in Galaxy", built_in_tables, blocks, sizes)
+    effort = 1 + sum(injected_per_star(settings).values()) * _INJECTED_ROW_BYTES / _INPUT_ROW_BYTES
     files = find_files(inputs, config.storage)
     layouts = [_gums_layout(file, config) for file in files]
     if not any(layouts):
         check_recipe(config)
-        splits = plan_splits(inputs, config, (*ASTROMETRY, "phot_g_mean_mag"))
-        return _Plan("real stars", _real_tables, splits, [split.size_bytes for split in splits], fingerprints(splits))
+        splits = plan_splits(inputs, config, NEEDED_COLUMNS)
+        sizes = [int(effort * split.size_bytes) for split in splits]
+        return _Plan("real stars", _real_tables, splits, sizes, fingerprints(splits))
     if not all(layouts):
         raise InputError(f"{files[layouts.index(None)].location} is not a GUMS file, and the other input is.")
-    items = list(zip(files, layouts, strict=True))
-    return _Plan(_GUMS, _gums_tables, items, [file.size_bytes for file in files], [file.fingerprint for file in files])
+    items, sizes = list(zip(files, layouts, strict=True)), [int(effort * file.size_bytes) for file in files]
+    return _Plan(_GUMS, _gums_tables, items, sizes, [file.fingerprint for file in files])
 
 
 def _gums_layout(file: InputFile, config: Config) -> dict[str, str] | None:

@@ -1,19 +1,29 @@
 import os
 import signal
 
+import astropy.units as u
 import numpy as np
 import pytest
+from astropy import constants
 from scipy.integrate import quad
+from scipy.stats import lognorm, norm
 
 from straystars.config.binaries import Binaries
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN
 from straystars.mocks.binaries import evolve
 from straystars.mocks.binaries.births import Births, draw_births, period_density
 from straystars.mocks.binaries.evolve import evolve_births, stoppable
-from straystars.mocks.binaries.heights import follow_runaways
+from straystars.mocks.binaries.heights import (
+    DISC_SCALE_LENGTH_KPC,
+    DISPERSIONS_KMS,
+    disc_velocities_kms,
+    follow_runaways,
+)
+from straystars.mocks.binaries.lognormals import LogNormals
 from straystars.mocks.binaries.natal_kicks import NATAL_KICKS, draw_natal_kicks_kms, natal_kick_weights
 from straystars.mocks.binaries.population import Population, is_be, with_errors
-from straystars.mocks.binaries.spells import FATES, RUNAWAY
+from straystars.mocks.binaries.prediction import predict
+from straystars.mocks.binaries.spells import FATES, RUNAWAY, spells_of
 
 KPC_PER_AU = 4.8481e-9
 
@@ -127,8 +137,6 @@ def test_heights_agree_with_galpy():
     from galpy.orbit import Orbit
     from galpy.potential import MWPotential2014, vcirc
 
-    from straystars.mocks.binaries.heights import DISC_SCALE_LENGTH_KPC, DISPERSIONS_KMS, disc_velocities_kms
-
     kicks, births = np.full(5, 60.0), np.linspace(-0.2, 0.2, 5)
     ours = follow_runaways(kicks, np.full(5, 20.0), births, np.random.default_rng(1))
     rng = np.random.default_rng(1)
@@ -141,3 +149,61 @@ def test_heights_agree_with_galpy():
     end = 20 / 977.792 * 220 / 8
     orbits.integrate(np.linspace(0, end, 50), MWPotential2014, method="dop853_c", numcores=1)
     assert ours == pytest.approx(8 * orbits.z(end), abs=2e-3)
+
+
+def test_weighted_periods_of_sun_like_stars_are_the_log_normal_of_raghavan_2010():
+    births = Births(*np.concatenate([draw_births(0, block) for block in range(30)], axis=1))
+    light = births.rows(births.primary_msun < 1.3)
+    assert np.average(light.period_days < 1e3, weights=light.weight) == pytest.approx(norm.cdf(3, 5.03, 2.28), abs=0.06)
+
+
+def test_mean_kicks_are_the_published_ones():
+    means = {law: quad(lambda kick, law=law: kick * NATAL_KICKS[law](kick), 0, np.inf)[0] for law in NATAL_KICKS}
+    assert means["hobbs2005"] == pytest.approx(400, abs=40)
+    assert means["hansen_phinney1997"] == pytest.approx(300, abs=10)
+    assert means["hartman1997"] == pytest.approx(380, abs=10)
+
+
+def test_spells_bin_gravity_and_rotation_and_keep_a_bound_pairs_speed():
+    logg = np.array([3.95, 3.85, 3.75, 3.65, 3.35, 3.25, 3.25])
+    radius = np.sqrt(constants.G * 8 * u.Msun / (10**logg * u.cm / u.s**2))
+    break_up = np.sqrt(constants.G * 8 * u.Msun / radius**3).to_value(1 / u.yr)
+    star = {"kstar": 1, "mass": 8, "rad": radius.to_value(u.Rsun), "teff": 20_600, "SN": 0}
+    star["omega_spin"] = break_up * [0.86, 0.84, 0.84, 0.84, 0.52, 0.5, 0.5]
+    remnant = {"kstar": 13, "mass": 1.4, "rad": 1e-5, "teff": 1e6, "SN": 1, "omega_spin": 0}
+    steps = {f"{name}_{number}": one[name] for number, one in ((1, remnant), (2, star)) for name in star}
+    steps = {name: np.broadcast_to(values, 7) for name, values in (steps | {"bin_num": 0, "bin_state": 0}).items()}
+    supernova = {"star": 1, "vsys_1_total": 15.0, "vsys_2_total": 0.0, "natal_kick": 40.0, "tphys": 0.0}
+    supernova = {name: np.array([value]) for name, value in supernova.items()}
+    spells = spells_of(binaries(12, 8, 30, 40), steps | {"tphys": np.arange(7.0)}, supernova, 0.1)
+    assert spells["end_myr"].tolist() == [1, 3, 4, 5]
+    assert spells["luminosity_class"].tolist() == [2, 1, 0, 0]
+    assert spells["rotation_level"].tolist() == [17, 16, 16, 10]
+    assert {*zip(spells["subtype"], spells["fate"], spells["speed_kms"], strict=True)} == {
+        (2, FATES.index("neutron_star"), 15)
+    }
+
+
+def test_a_median_is_of_stars_and_not_of_spells():
+    assert Population({}, np.array([1.0, 1, 5, 9])).median(np.array([10, 20, 30, np.nan])) == 30
+
+
+def test_the_disc_turns_clockwise():
+    position, still = np.array([[-8.0, 0, 0], [0, 8, 0]]), np.zeros(2)
+    velocity = disc_velocities_kms(position, 220, (0, 0, 0), still, np.random.default_rng(0))
+    assert velocity.tolist() == [[0, 220, 0], [220, 0, 0]]
+
+
+def test_runaways_fly_from_their_own_supernova():
+    count, same = 50, {"subtype": 2, "luminosity_class": 2, "rotation_level": 19, "has_accreted": 1, "fate": RUNAWAY}
+    same |= {"weight": 1.0, "natal_kick_kms": 200.0, "supernova_myr": 20.0, "start_myr": 22.0, "end_myr": 26.0}
+    spells = {name: np.full(count, value) for name, value in same.items()}
+    spells |= {"binary": np.arange(count), "speed_kms": np.linspace(1, 50, count)}
+    found = predict(spells, np.full((10, 3), 1 / 30), Binaries(followed_runaways=500), 0)
+    assert found["heights"]["median_flight_myr"] == pytest.approx(4, abs=0.3)
+    assert found["all"]["fast_runaway_fraction"]["value"] == pytest.approx(0.2)
+
+
+def test_log_normals_have_scipys_density():
+    speeds = np.geomspace(1, 200, 9)
+    assert LogNormals.single(3, 0.7).pdf(speeds) == pytest.approx(lognorm.pdf(speeds, 0.7, scale=np.exp(3)))

@@ -33,7 +33,7 @@ def follow_runaways(
     kick_kms: np.ndarray, flight_myr: np.ndarray, birth_height_kpc: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Heights in kpc, after their flights through MWPotential2014, of runaways born all over an exponential disc."""
-    from straystars.galaxy.orbits import integrate
+    from straystars.galaxy.orbits import integrate  # with numba, which `runaways` does not need
 
     potential = named_potential("mwpotential2014", Sun())
     radius = rng.gamma(2, DISC_SCALE_LENGTH_KPC, len(kick_kms))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,11 @@ class Population:
     def resampled(self) -> Iterator["Population"]:
         """Bootstrap copies, in which each binary appears a Poisson number of times."""
         binary = self.spells["binary"]
-        for copy in range(_RESAMPLINGS):
-            times = generator(0, "bootstrap", copy).poisson(size=binary.max(initial=0) + 1)
+        for times in _times_drawn(1 << int(binary.max(initial=0)).bit_length()):  # a round number, to share the cache
             yield replace(self, stars=self.stars * times[binary])
+
+
+Measure = Callable[[Population], dict[str, float]]
 
 
 def is_be(spells: Spells, critical_ratio: float | None) -> np.ndarray:
@@ -82,7 +85,7 @@ def is_be(spells: Spells, critical_ratio: float | None) -> np.ndarray:
     return spells["rotation_level"] >= round(critical_ratio * ROTATION_LEVELS)
 
 
-def with_errors(measure: Callable[[Population], dict[str, float]], population: Population) -> dict[str, Any]:
+def with_errors(measure: Measure, population: Population) -> dict[str, Any]:
     """Each measurement's `value` and Monte Carlo `error`; None for either where there are too few stars to tell."""
     whole = measure(population)
     parts = np.array([list(measure(part).values()) for part in population.resampled()])
@@ -103,6 +106,11 @@ def hipparcos_be_stars() -> np.ndarray:
 def classical_part(selection: np.ndarray) -> np.ndarray:
     """Of a selection function, the types B0 to B9 and the classes III to V."""
     return selection[_B_TYPES, -CLASSES:]
+
+
+@lru_cache(maxsize=2)
+def _times_drawn(binaries: int) -> list[np.ndarray]:
+    return [generator(0, "bootstrap", copy).poisson(size=binaries).astype(np.int8) for copy in range(_RESAMPLINGS)]
 
 
 def _known(value: float) -> float | None:

@@ -11,16 +11,17 @@ from straystars.errors import InputError
 from straystars.mocks.binaries.heights import birth_heights_kpc, follow_runaways
 from straystars.mocks.binaries.lognormals import fit_lognormals
 from straystars.mocks.binaries.natal_kicks import NATAL_KICKS
-from straystars.mocks.binaries.population import Population, is_be, with_errors
-from straystars.mocks.binaries.spells import FATES, RUNAWAY, TYPES, Spells
+from straystars.mocks.binaries.population import Measure, Population, is_be, with_errors
+from straystars.mocks.binaries.spells import COMPANIONS, FATES, MERGED, RUNAWAY, TYPES, Spells
 from straystars.seeds import generator
+
+FAST_RUNAWAY_KMS = 40.0  # the observers' definition of a runaway
 
 _CRITICAL_RATIOS = (0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
 _SPEEDS_KMS = np.exp(np.linspace(*KICK_MU_RANGE, 80))
 _AGES_MYR = np.geomspace(1, 10_000, 81)
 _HEIGHTS_KPC = np.linspace(0, 2, 81)
 _ROTATION_SPEEDS_KMS = np.arange(0, 151, 5)
-_FAST_KMS = 40.0  # the observers' definition of a runaway
 
 
 def predict(spells: Spells, selection: np.ndarray, settings: Binaries, seed: int) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def predict(spells: Spells, selection: np.ndarray, settings: Binaries, seed: int
     if not runaways.stars.any():
         raise InputError("No Be star of the catalogue's types ran away: raise binaries.count.")
 
-    def both(population: Population, measure: Any = _headline) -> dict[str, Any]:
+    def both(population: Population, measure: Measure = _headline) -> dict[str, Any]:
         return {
             "all": with_errors(measure, population),
             "selected": with_errors(lambda part: measure(part.selected(selection)), population),
@@ -78,11 +79,11 @@ def _details(population: Population) -> dict[str, float]:
     fate, speed_kms = population.spells["fate"], population.spells["speed_kms"]
     return {
         **_headline(population),
-        "fast_runaway_fraction": population.share((fate == RUNAWAY) & (speed_kms > _FAST_KMS)),
+        "fast_runaway_fraction": population.share((fate == RUNAWAY) & (speed_kms > FAST_RUNAWAY_KMS)),
         "median_bound_speed_kms": population.median(np.where(fate == RUNAWAY, np.nan, speed_kms)),
         "median_age_myr": population.median(_ages_myr(population)),
-        "merged_fraction": population.share(fate == FATES.index("merged")),
-        **{f"{name}_companion_fraction": population.share(fate == FATES.index(name)) for name in FATES[2:]},
+        "merged_fraction": population.share(fate == MERGED),
+        **{f"{name}_companion_fraction": population.share(fate == FATES.index(name)) for name in COMPANIONS},
     }
 
 
