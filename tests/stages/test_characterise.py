@@ -138,6 +138,9 @@ def test_a_stopped_job_resumes_with_the_same_numbers(characterise, straystars, t
     assert [straystars("characterise", file, "-o", tmp_path / "parts").status for _ in range(2)] == [130, 0]
     assert sizes == [2, 2, 2, 1]
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts" / "candidates.parquet"), expected)
+    assert pq.read_table(tmp_path / "parts" / "traceback.parquet") == pq.read_table(
+        tmp_path / "out" / "traceback.parquet"
+    )
 
 
 @pytest.mark.parametrize("setting", ["traceback.potentials=[]", "traceback.potentials=milky", "traceback.orbits=0"])

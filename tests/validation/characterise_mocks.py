@@ -13,7 +13,7 @@ from straystars.infer.candidates import characterise_stars
 from straystars.infer.verdicts import VERDICTS
 from straystars.mocks.blocks import mock_block
 from straystars.seeds import uniform_by_id
-from tests.infer.stars import configured
+from tests.infer.stars import FRAME, configured
 from tests.infer.test_posterior import coverage
 
 BRIGHT = {"simulate.faint_limit_mag": 14}
@@ -46,12 +46,29 @@ def outcomes(settings, wanted, count):
     }
 
 
+def like_bound_ejections_in_the_sky(settings, population, blocks):
+    """How many bright stars of a population are truly fast, bound and outgoing, by their largest sideways speed."""
+    config = configured(settings | {"seed": 11, "simulate.rows": 10**8})
+    stars = pa.concat_tables(mock_block(config, index) for index in range(blocks))
+    scale = config.simulate.rows / len(stars)
+    stars = stars.filter((pc.field("population") == population) & pc.field("radial_velocity").is_valid()).to_pandas()
+    true = stars[["ra", "dec", "true_distance_kpc", "true_pmra", "true_pmdec", "true_radial_velocity"]]
+    position, velocity = FRAME.to_galactocentric(*true.to_numpy().T)
+    outward = position / np.linalg.norm(position, axis=1, keepdims=True)
+    sideways_kms = np.linalg.norm(np.cross(outward, velocity), axis=1)
+    is_like = (stars.true_v_gc_kms > config.verdict.fast_kms) & ~stars.true_unbound & (np.vecdot(outward, velocity) > 0)
+    is_like &= stars.parallax >= config.verdict.parallax_over_error * stars.parallax_error
+    return {f"under {kms} km/s": scale * stars.true_weight[is_like & (sideways_kms < kms)].sum() for kms in (45, 15)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stars", type=int, default=2000, help="of each halo sample; a third as many are ejected")
     count = parser.parse_args().stars
     sizes = {name: count if name.startswith("halo") else count // 3 for name in SAMPLES}
     print(pd.DataFrame({name: outcomes(*SAMPLES[name], sizes[name]) for name in SAMPLES}).to_string())
+    print("Halo stars that move like bound ejections:", like_bound_ejections_in_the_sky(BRIGHT | HALO, "halo", 12))
+    print("Bound ejections:", like_bound_ejections_in_the_sky(BRIGHT | EJECTED, "hvs", 1))
     for prior in ("milky_way", "exponential", "hvs"):
         print(f"{prior}: 68% intervals cover distance and pmra in {coverage(prior, prior, 10_000).round(3)} of 10,000")
 

@@ -10,6 +10,7 @@ from straystars.config.load import load_config
 from straystars.infer.candidates import characterise_stars
 from straystars.infer.comparison import compare_sample
 from tests.conftest import REAL_DATA
+from tests.infer.stars import FRAME
 from tests.infer.test_posterior import bailer_jones_ratios
 from tests.stages.test_characterise import MARCHETTI_2019, PAPER, mmt_stars
 
@@ -60,10 +61,41 @@ def mmt():
         print(f"{theirs}: rank correlation {spearmanr(found[ours], found[theirs])[0]:.2f}; same side of 0.05: {same}")
 
 
+def p_by_closest_approaches(star, motion, random, count=2000):
+    """The p-value of the centre if one Gaussian is fitted to the closest approaches of straight flights to it."""
+    position, velocity = FRAME.to_galactocentric(
+        star.ra,
+        star.dec,
+        random.normal(star.dhelio_val, star.dhelio_err, count),
+        *random.normal(motion, [star.pmra_error, star.pmdec_error], (count, 2)).T,
+        random.normal(star.spec_radial_velocity, star.spec_radial_velocity_error, count),
+    )
+    closest = position - velocity * (np.vecdot(position, velocity) / np.vecdot(velocity, velocity))[:, None]
+    return chi2.sf(closest.mean(axis=0) @ np.linalg.solve(np.cov(closest.T), closest.mean(axis=0)), 3)
+
+
+def mmt_by_closest_approaches():
+    """That test on the real stars, and on twins that do fly straight out of the centre, with the same errors."""
+    published = pd.read_csv(REAL_DATA / "fast_stars/mmt/source_data.csv")[["source_id", "pMW"]]
+    stars, random, rows = mmt_stars(REAL_DATA).merge(published), np.random.default_rng(0), []
+    for star in stars.itertuples():
+        outward = FRAME.sky_basis(star.ra, star.dec)[0]
+        position = FRAME.sun_position_kpc + star.dhelio_val * outward
+        along_sightline_kms = star.spec_radial_velocity + FRAME.sun_velocity_kms @ outward
+        twin = FRAME.to_observables(position, along_sightline_kms * position / (position @ outward))
+        motions = random.normal([twin.pmra, twin.pmdec], [star.pmra_error, star.pmdec_error], (400, 2))
+        rejected = np.mean([p_by_closest_approaches(star, motion, random, 500) < 0.05 for motion in motions])
+        rows.append((p_by_closest_approaches(star, (star.pmra, star.pmdec), random, 20_000), rejected))
+    stars[["p_closest", "twins_rejected"]] = rows
+    show("MMT, by a Gaussian fit to the closest approaches", stars, "HVS pMW p_closest twins_rejected")
+    print(f"pMW: rank correlation {spearmanr(stars.p_closest, stars.pMW)[0]:.2f}")
+
+
 def main():
     marchetti_2017()
     marchetti_2019()
     mmt()
+    mmt_by_closest_approaches()
     miss = np.abs(bailer_jones_ratios(REAL_DATA, 1) - 1)
     print(
         f"\nBailer-Jones+2018, {len(miss)} stars; miss of mode, lo, hi: median {np.median(miss, 0)}, max {miss.max(0)}"

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.columns import floats
+from straystars.catalogue.columns import arrow_schema, floats
 from straystars.catalogue.export import write_exports
 from straystars.catalogue.load import read_stars
 from straystars.catalogue.releases import unknown_release_lines
 from straystars.catalogue.splits import fingerprints, plan_splits
 from straystars.config import Config
 from straystars.engines.bag import Bags, bag_scope
+from straystars.infer.columns import DRAW_COLUMNS, TRACEBACK_COLUMNS
 from straystars.infer.verdicts import VERDICTS
 from straystars.report.words import counted
 from straystars.sources import source_hash
@@ -25,6 +27,7 @@ CANDIDATES, TRACEBACK, DRAWS = "candidates.parquet", "traceback.parquet", "draws
 
 _PART_STARS = 2000
 _PART_ORBITS = 20_000_000
+_PART_DRAWS = 2_000_000
 _NAMED_STARS = 5
 _SETTINGS = {"seed", "release", "columns", "read", "corrections", "vetting", "crossmatch", "export"}
 _SETTINGS |= {"sun", "distance", "traceback", "verdict"}
@@ -70,34 +73,32 @@ def warm_up() -> None:
 
 
 def _build(draft: Draft, stars: pa.Table, config: Config) -> dict[str, Any]:
-    from straystars.infer.comparison import compare_sample
-
+    """Orbits and draws are written part by part. The candidates are held whole, since they are sorted."""
     stars = add_outside_measurements(stars, config)
     stars = stars.sort_by([("source_id", "ascending"), ("release", "ascending")])
-    size = max(min(_PART_STARS, _PART_ORBITS // ((config.traceback.orbits or 1) * len(config.traceback.potentials))), 1)
-    starts = range(0, max(len(stars), 1), size)
-    with bag_scope(config) as bags:
-        parts = [_part(draft, stars.slice(start, size), start, len(starts) > 1, config, bags) for start in starts]
-    candidates, traceback, draws = (pa.concat_tables(tables) for tables in zip(*parts, strict=True))
-    candidates = _best_first(candidates)
+    size, judged, orbits = _part_size(config), [], 0
+    with bag_scope(config) as bags, ExitStack() as files:
+        traceback_file = files.enter_context((draft.folder / TRACEBACK).parquet_writer(arrow_schema(TRACEBACK_COLUMNS)))
+        if config.distance.save_draws:
+            draws_file = files.enter_context((draft.folder / DRAWS).parquet_writer(arrow_schema(DRAW_COLUMNS)))
+        for start in range(0, max(len(stars), 1), size):
+            candidates, traceback, draws = _part(
+                draft, stars.slice(start, size), start, len(stars) > size, config, bags
+            )
+            judged.append(candidates)
+            orbits += int(floats(traceback, "orbits").sum())
+            traceback_file.write_table(traceback)
+            if config.distance.save_draws:
+                draws_file.write_table(draws)
+    candidates = _best_first(pa.concat_tables(judged))
     (draft.folder / CANDIDATES).write_parquet(candidates)
-    (draft.folder / TRACEBACK).write_parquet(traceback)
-    if config.distance.save_draws:
-        (draft.folder / DRAWS).write_parquet(draws)
     write_exports(candidates, draft.folder, "candidates", config)
+    return _summary(candidates, orbits)
 
-    verdicts = Counter(candidates["verdict"].to_pylist())
-    shown = [name for name in ("source_id", "name", "verdict", "verdict_reason") if name in candidates.schema.names]
-    best = candidates.select(shown).slice(0, _NAMED_STARS).to_pylist()
-    is_named = [len(candidates) == 1 or star["verdict"] not in ("uncertain", "ordinary") for star in best]
-    return {
-        "stars": len(candidates),
-        "of_unknown_release": candidates["release"].to_pylist().count("unknown"),
-        "verdicts": {verdict: verdicts[verdict] for verdict in VERDICTS},
-        "best": [star | {"source_id": str(star["source_id"])} for star in best[: sum(is_named)]],
-        "orbits": int(floats(traceback, "orbits").sum()),
-        "distance_tests": compare_sample(candidates),
-    }
+
+def _part_size(config: Config) -> int:
+    orbits_a_star = (config.traceback.orbits or 1) * len(config.traceback.potentials)
+    return max(min(_PART_STARS, _PART_ORBITS // orbits_a_star, _PART_DRAWS // (config.distance.save_draws or 1)), 1)
 
 
 def _part(draft: Draft, stars: pa.Table, start: int, is_kept: bool, config: Config, bags: Bags) -> Sequence[pa.Table]:
@@ -121,3 +122,21 @@ def _best_first(candidates: pa.Table) -> pa.Table:
     has_score = "p_hvs" in candidates.schema.names and pa.types.is_floating(candidates["p_hvs"].type)
     score = [-floats(candidates, "p_hvs")] if has_score else []
     return candidates.take(np.lexsort([-floats(candidates, "v_gc_kms"), *score, rank]))
+
+
+def _summary(candidates: pa.Table, orbits: int) -> dict[str, Any]:
+    from straystars.infer.comparison import compare_sample
+
+    verdicts = Counter(candidates["verdict"].to_pylist())
+    shown = [name for name in ("source_id", "name", "verdict", "verdict_reason") if name in candidates.schema.names]
+    best = candidates.select(shown).slice(0, _NAMED_STARS).to_pylist()
+    if len(candidates) > 1:
+        best = [star for star in best if star["verdict"] not in ("uncertain", "ordinary")]
+    return {
+        "stars": len(candidates),
+        "of_unknown_release": candidates["release"].to_pylist().count("unknown"),
+        "verdicts": {verdict: verdicts[verdict] for verdict in VERDICTS},
+        "best": [star | {"source_id": str(star["source_id"])} for star in best],
+        "orbits": orbits,
+        "distance_tests": compare_sample(candidates),
+    }
