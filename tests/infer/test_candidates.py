@@ -233,7 +233,10 @@ def test_row_order_changes_no_number_and_no_rows_keep_the_schema():
 def test_every_declared_column_is_filled_for_some_star():
     outside = {"spec_distance_pc": 2000.0, "spec_distance_pc_error": 200.0}
     found = results(
-        outside, {"parallax": 0.0, "pmra": 90.0}, settings={"distance.sampler": "emcee", "distance.steps": 32}
+        outside,
+        {"parallax": 0.0, "pmra": 90.0},
+        {"radial_velocity_error": 9999.0},
+        settings={"distance.sampler": "emcee", "distance.steps": 32},
     )
     names = [column.name for column in candidate_columns(Config().traceback.potentials)]
     assert [name for name in names if all(star[name] is None for star in found)] == []

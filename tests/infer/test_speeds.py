@@ -64,3 +64,32 @@ def test_two_distances_conflict_beyond_three_sigma_either_way(sigma):
 def test_p_fast_is_a_gaussian_tail():
     row = speeds(**seen([-8.122, 0, 1], [0, 0, 360], 1e-4, radial_velocity_error=20.0))
     assert row["p_fast"] == pytest.approx(norm.cdf(0.5), abs=0.015)
+
+
+def far_away(velocity_kms, error_mas_yr):
+    """At 80 kpc, where the escape speed is 344 km/s and 1 mas/yr is 380."""
+    row = seen([0, 0, 80], velocity_kms, pmra_error=error_mas_yr, pmdec_error=error_mas_yr, pmra_pmdec_corr=0.0)
+    outside = {"spec_distance_pc": 1e3 / row["parallax"], "spec_distance_pc_error": 4000.0}
+    return row | outside | {"parallax": None, "parallax_error": None}
+
+
+def test_noise_in_the_proper_motion_unbinds_no_distant_halo_star():
+    random, true = np.random.default_rng(0), far_away([50, -50, 100], 1.2)
+    rows = [true | {name: random.normal(true[name], 1.2) for name in ("pmra", "pmdec")} for _ in range(30)]
+    settings = QUICK | {"traceback.orbits": 1}
+    for star in results(*rows, settings=settings):
+        assert (star["verdict"], "motion_unmeasured" in star["flags"]) == ("uncertain", True)
+    control = results(*rows, settings=settings | {"verdict.speed_over_error": 0})
+    assert sum(star["verdict"] == "hvs_candidate" for star in control) > 5
+
+
+def test_a_distant_star_is_unbound_by_its_radial_velocity_or_by_a_motion_of_five_errors():
+    rows = far_away([0, 0, 600], 1.2), far_away([1000, 0, 0], 0.48), far_away([1000, 0, 0], 0.58)
+    assert [star["verdict"] for star in results(*rows)] == ["hvs_candidate", "unbound_other", "uncertain"]
+
+
+@pytest.mark.parametrize("parallax_share", [0.02, 1.0])
+def test_a_radial_velocity_that_is_all_error_unbinds_no_star(parallax_share):
+    (star,) = results(seen(NEAR_KPC, [10, 230, 5], parallax_share, radial_velocity_error=9999.0))
+    assert star["p_unbound"] > 0.9
+    assert (star["verdict"], star["p_unbound_any_motion"] < 0.1) == ("uncertain", True)

@@ -21,6 +21,7 @@ BOUND = {"p_unbound": 0.0}
         ({}, "ejection_chi2", (9.1, 9.3), ("hvs", "unbound_other")),
         ({}, "p_pinned_least", (0.5, 0.49), ("hvs", "hvs_candidate")),
         ({"distance_measured": False}, "p_unbound_any_distance", (0.9, 0.89), ("hvs_candidate", "uncertain")),
+        ({}, "p_unbound_any_motion", (0.9, 0.89), ("hvs", "uncertain")),
         (BOUND, "p_fast", (0.84, 0.83), ("bound_hvs", "uncertain")),
         (BOUND, "p_fast", (0.16, 0.17), ("ordinary", "uncertain")),
         (BOUND, "ejection_chi2", (9.1, 9.3), ("bound_hvs", "fast_bound")),

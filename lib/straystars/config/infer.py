@@ -60,6 +60,9 @@ class Verdict(Section):
 
     parallax_over_error: float = setting(5.0, "A distance is measured if the parallax is this many errors.", gt=0)
     outside_error: float = setting(0.25, "It is also measured by an outside distance with this relative error.", gt=0)
+    speed_over_error: float = setting(
+        5.0, "Radial or sideways motion is measured if the speed, or `fast_kms`, is this many of its errors.", ge=0
+    )
     conflict_sigma: float = setting(3.0, "Parallax and outside distance conflict beyond this tension.", gt=0)
     p_unbound: float = setting(0.9, "A star is unbound from this probability up.", gt=0, le=1)
     p_bound: float = setting(0.5, "A fast star is bound if `p_unbound` is at most this.", ge=0, lt=1)

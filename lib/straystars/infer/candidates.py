@@ -83,8 +83,8 @@ def characterise_stars(
 def chosen_potentials(config: Config, potentials: Mapping[str, Any] | None = None) -> dict[str, Gravity]:
     if potentials is None:
         return {name: named_potential(name, config.sun) for name in config.traceback.potentials}
-    if not potentials or not {"error", "any_distance"}.isdisjoint(potentials):
-        raise InputError("Give at least one potential, and call none `error` or `any_distance`.")
+    if not potentials or not {"error", "any_distance", "any_motion"}.isdisjoint(potentials):
+        raise InputError("Give at least one potential, and call none `error`, `any_distance` or `any_motion`.")
     return {
         name: one if isinstance(one, Gravity) else from_galpy_potential(name, one) for name, one in potentials.items()
     }

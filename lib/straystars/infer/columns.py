@@ -62,6 +62,9 @@ SPEED_COLUMNS = (
     Column("toomre_class", "`thin` below a v_lsr_kms of 70, `thick` below 180, otherwise `halo`.", type=pa.string()),
     *_probability("p_unbound", "Probability of exceeding Williams+2017's escape speed, with that curve's uncertainty."),
     Column("p_unbound_any_distance", "The least p_unbound from 0.01 to 300 kpc, where it decides the verdict."),
+    Column(
+        "p_unbound_any_motion", "p_unbound without the unmeasured part of the motion, where it decides the verdict."
+    ),
     Column("p_fast", "Probability of a speed above `verdict.fast_kms`."),
     *(
         Column(f"v_gc_{prior}_prior_kms", f"Median speed from the parallax alone, under the `{prior}` prior.", _KMS)

@@ -6,6 +6,9 @@ SPEED_LOWER_BOUND = Flag(
     "speed_lower_bound", "There is no radial velocity, so the speeds and probabilities are lower bounds.", True
 )
 DISTANCE_UNMEASURED = Flag("distance_unmeasured", "The distance is not measured, so the speed rests on the prior.")
+MOTION_UNMEASURED = Flag(
+    "motion_unmeasured", "The error of the proper motion or the radial velocity is so large that it inflates the speed."
+)
 DISTANCE_CONFLICT = Flag("distance_conflict", "The parallax and the outside distance cannot both be right.", True)
 CHAIN_NOT_CONVERGED = Flag("chain_not_converged", "emcee's chain is too short or too stiff to be trusted.", True)
 BORDERLINE = Flag("borderline", "A probability lies within its Monte Carlo error of a verdict's threshold.")
@@ -19,6 +22,6 @@ ORBITS_FAILED = Flag("orbits_failed", "Some orbits could not be followed for the
 NOT_COMPUTED = Flag("not_computed", "The measurements are too extreme for a distance or speed to be computed.", True)
 
 CHARACTERISE_FLAGS = (
-    SPEED_LOWER_BOUND, DISTANCE_UNMEASURED, DISTANCE_CONFLICT, CHAIN_NOT_CONVERGED, BORDERLINE, POTENTIAL_DEPENDENT,
-    BOUND_IN_A_POTENTIAL, ORBITS_FAILED, NOT_COMPUTED,
+    SPEED_LOWER_BOUND, DISTANCE_UNMEASURED, MOTION_UNMEASURED, DISTANCE_CONFLICT, CHAIN_NOT_CONVERGED, BORDERLINE,
+    POTENTIAL_DEPENDENT, BOUND_IN_A_POTENTIAL, ORBITS_FAILED, NOT_COMPUTED,
 )  # fmt: skip

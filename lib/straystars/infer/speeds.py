@@ -1,4 +1,4 @@
-"""Distance, velocity and the probability of being unbound (Marchetti+2017, section 6.1 and appendix B)."""
+"""One star's distance and velocity, and how far they can be trusted (Marchetti+2017, section 6.1)."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,28 +8,32 @@ import numpy as np
 from straystars.catalogue.flags import Flag
 from straystars.config import Config
 from straystars.config.infer import PriorName, Verdict
-from straystars.galaxy.escape import escape_speed_kms
+from straystars.galaxy.constants import KMS_PER_MAS_YR_KPC
 from straystars.galaxy.potentials import Gravity
 from straystars.infer.chain import Chain, run_chain
 from straystars.infer.comparison import compare_distances, distances_conflict
-from straystars.infer.draws import Deviates, Draws, deviates, draw, radial_velocities
+from straystars.infer.draws import Deviates, Draws, deviates, draw
 from straystars.infer.flags import (
     BORDERLINE,
     CHAIN_NOT_CONVERGED,
     DISTANCE_CONFLICT,
     DISTANCE_UNMEASURED,
+    MOTION_UNMEASURED,
     SPEED_LOWER_BOUND,
 )
 from straystars.infer.posterior import DistanceModel, Exact, Sampler
 from straystars.infer.priors import log_priors
+from straystars.infer.probabilities import (
+    decided_probabilities,
+    p_unbound,
+    p_unbound_at_any_distance,
+    p_unbound_at_any_motion,
+    p_unbound_in_potentials,
+)
 from straystars.infer.star import Star
-from straystars.infer.summaries import Row, interval, is_undecided, median, monte_carlo_error, share
+from straystars.infer.summaries import Row, interval, median
 
 TOOMRE_THIN_KMS, TOOMRE_THICK_KMS = 70.0, 180.0  # Venn+2004
-
-_ANY_DISTANCE_KPC = np.geomspace(0.01, 300, 256)
-_ANY_DISTANCE_DRAWS = 2048
-_CLOSE_CALL_DRAWS = 2**17
 
 
 class Speeds(NamedTuple):
@@ -56,52 +60,46 @@ def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config
         **interval("r_gc_kpc", draws.radius_kpc),
         **interval("v_gc_kms", draws.speed_kms),
         **_velocity(draws, config),
-        **_unbound_in_potentials(draws, potentials),
+        **p_unbound_in_potentials(draws, potentials),
         **_other_distances(draws, priors, numbers, config),
-        "distance_measured": _is_measured(star, rules),
+        "distance_measured": _is_distance_measured(star, rules),
     }
-    row |= _probabilities(draws, numbers, rules)
-    if _is_close_call(row, len(numbers.quantile), rules):
-        numbers = deviates(star, config.seed, max(_CLOSE_CALL_DRAWS, config.distance.draws))
-        row |= _probabilities(draw(star, sampler, numbers), numbers, rules)
-    flags = [BORDERLINE] if _is_close_call(row, len(numbers.quantile), rules) else []
-    if star.radial_velocity is None:
-        flags.append(SPEED_LOWER_BOUND)
-    if not row["distance_measured"]:
-        flags.append(DISTANCE_UNMEASURED)
-        if row["p_unbound"] >= rules.p_unbound:
-            row["p_unbound_any_distance"] = _least_p_unbound(star, deviates(star, config.seed, _ANY_DISTANCE_DRAWS))
-    if distances_conflict(star, rules):
-        flags.append(DISTANCE_CONFLICT)
+    decided, is_borderline = decided_probabilities(draws, numbers, sampler, row["distance_measured"], config)
+    row |= decided
+    is_noise = _noisy_components(star, row, rules)
+    if row["p_unbound"] >= rules.p_unbound:  # it must then hold without the priors that may have made it so
+        if not row["distance_measured"]:
+            row["p_unbound_any_distance"] = p_unbound_at_any_distance(star, config.seed)
+        if is_noise.any():
+            row["p_unbound_any_motion"] = p_unbound_at_any_motion(draws, numbers, is_noise)
     if isinstance(sampler, Chain):
         row |= {"mcmc_acceptance": sampler.acceptance, "mcmc_autocorrelation_steps": sampler.autocorrelation_steps}
-        flags += [] if sampler.has_converged else [CHAIN_NOT_CONVERGED]
-    return Speeds(row, flags, sampler)
+    raised = {
+        BORDERLINE: is_borderline,
+        SPEED_LOWER_BOUND: star.radial_velocity is None,
+        DISTANCE_UNMEASURED: not row["distance_measured"],
+        MOTION_UNMEASURED: is_noise.any(),
+        DISTANCE_CONFLICT: distances_conflict(star, rules),
+        CHAIN_NOT_CONVERGED: isinstance(sampler, Chain) and not sampler.has_converged,
+    }
+    return Speeds(row, [flag for flag, is_raised in raised.items() if is_raised], sampler)
 
 
-def _is_measured(star: Star, rules: Verdict) -> bool:
+def _is_distance_measured(star: Star, rules: Verdict) -> bool:
     outside = star.outside_kpc
     by_outside = outside is not None and outside.error <= rules.outside_error * outside.value * (1 + 1e-12)
     return by_outside or star.parallax.value >= rules.parallax_over_error * star.parallax.error
 
 
-def _p_unbound(draws: Draws, numbers: Deviates) -> float:
-    return share(draws.speed_kms > escape_speed_kms(draws.radius_kpc, *numbers.escape_curve))
+def _noisy_components(star: Star, row: Row, rules: Verdict) -> np.ndarray:
+    """Along the sightline's axes: where an error could pass for a high speed, to which a flat prior lets it only add.
 
-
-def _probabilities(draws: Draws, numbers: Deviates, rules: Verdict) -> Row:
-    p_unbound = _p_unbound(draws, numbers)
-    return {
-        "p_unbound": p_unbound,
-        "p_unbound_error": monte_carlo_error(p_unbound, len(draws.speed_kms)),
-        "p_fast": share(draws.speed_kms > rules.fast_kms),
-    }
-
-
-def _is_close_call(row: Row, count: int, rules: Verdict) -> bool:
-    """Only a measured star's verdict turns on these; an unmeasured one's turns on its least favourable distance."""
-    lines = {"p_unbound": (rules.p_unbound, rules.p_bound), "p_fast": (rules.p_fast, 1 - rules.p_fast)}
-    return row["distance_measured"] and any(is_undecided(row[p], count, line) for p in lines for line in lines[p])
+    Without a distance, the proper motion is already judged where it counts least.
+    """
+    along_kms = star.radial_velocity.error if star.radial_velocity else 0.0
+    across_mas_yr = np.sqrt(np.linalg.eigvalsh(star.covariance[1:, 1:]).max())
+    across_kms = KMS_PER_MAS_YR_KPC * row["distance_kpc"] * across_mas_yr if row["distance_measured"] else 0.0
+    return rules.speed_over_error * np.array([along_kms, across_kms, across_kms]) > max(row["v_gc_kms"], rules.fast_kms)
 
 
 def _velocity(draws: Draws, config: Config) -> Row:
@@ -118,20 +116,6 @@ def _velocity(draws: Draws, config: Config) -> Row:
     row |= interval("v_lsr_kms", np.sqrt(np.square(peculiar).sum(axis=0)))
     speed = row["v_lsr_kms"]
     row["toomre_class"] = "thin" if speed < TOOMRE_THIN_KMS else "thick" if speed < TOOMRE_THICK_KMS else "halo"
-    return row
-
-
-def _unbound_in_potentials(draws: Draws, potentials: Mapping[str, Gravity]) -> Row:
-    """The draws all lie on one line, so each potential is evaluated at a few points of it."""
-    log_distance = np.log(draws.distance_kpc)
-    nodes, step = np.linspace(log_distance.min(), log_distance.max() + 1e-9, 129, retstep=True)
-    place = (log_distance - nodes[0]) / step
-    cell = place.astype(np.int64)
-    weight, positions = place - cell, draws.star.sightline.position_kpc(np.exp(nodes))
-    row = {}
-    for name, potential in potentials.items():
-        escape = potential.escape_speed_kms(positions)
-        row[f"p_unbound_{name}"] = share(draws.speed_kms > escape[cell] + weight * np.diff(escape)[cell])
     return row
 
 
@@ -153,19 +137,4 @@ def _other_distances(adopted: Draws, priors: Mapping[PriorName, np.ndarray], num
 
 
 def _beside(source: str, draws: Draws, numbers: Deviates) -> Row:
-    return interval(f"{source}_v_gc_kms", draws.speed_kms) | {f"{source}_p_unbound": _p_unbound(draws, numbers)}
-
-
-def _least_p_unbound(star: Star, numbers: Deviates) -> float:
-    """The smallest probability of being unbound at any distance: what is left when no prior is believed."""
-    line, distance = star.sightline, _ANY_DISTANCE_KPC[:, None]
-    motion = star.marginal_proper_motion(numbers.proper_motion)
-    outward = radial_velocities(star, numbers) + line.sun_kms[0]
-    least = 1.0
-    for count in (64, len(outward)):  # a few draws find the distances that can matter
-        east, north = line.across_kms(distance, motion[:, None, :count])
-        speed = np.sqrt(outward[:count] ** 2 + east**2 + north**2)
-        margin = speed / escape_speed_kms(line.radius_kpc(distance), *numbers.escape_curve[:, :count])
-        least = float((margin > 1).mean(axis=1).min())
-        distance = distance[np.argsort(np.sort(margin, axis=1)[:, : count // 8].mean(axis=1))[:16]]
-    return least
+    return interval(f"{source}_v_gc_kms", draws.speed_kms) | {f"{source}_p_unbound": p_unbound(draws, numbers)}

@@ -32,7 +32,9 @@ class Judgement(NamedTuple):
 
 
 def is_unbound(row: Row, rules: Verdict) -> bool:
-    return row["p_unbound"] >= rules.p_unbound and row.get("p_unbound_any_distance", 1.0) >= rules.p_unbound
+    """Also at any distance, or with any motion, for a star that has no measure of one."""
+    least = min(row["p_unbound"], row.get("p_unbound_any_distance", 1.0), row.get("p_unbound_any_motion", 1.0))
+    return least >= rules.p_unbound
 
 
 def is_radial(row: Row, rules: Verdict) -> bool:
@@ -49,39 +51,58 @@ def judge(row: Row, doubts: Sequence[Flag], rules: Verdict) -> Judgement:
     """The first rule that matches wins. `doubts` are the star's disqualifying flags, the gravest first."""
     if doubts:
         return Judgement("uncertain", doubts[0].reason, _cure(doubts[0], row, rules))
-    moves_out, is_measured = is_radial(row, rules), row["distance_measured"]
-    is_pinned = is_measured and row["p_pinned_least"] >= rules.p_pinned
-    speed, chi2 = f"{row['v_gc_kms']:.0f} km/s", f"chi2 = {row['ejection_chi2']:.1f}"
-    traced = f"{row['p_pinned_least']:.0%} of its orbits come within {rules.pinned_kpc:g} kpc of it"
-    pinned = f"{traced}, even in the least favourable potential"
     if is_unbound(row, rules):
-        unbound = f"It is unbound at {speed}" if is_measured else "It is unbound at any distance"
-        if not moves_out:
-            reason = f"{unbound}, but does not move straight out of the centre ({chi2})."
-            return Judgement("unbound_other", reason, "A second radial velocity, and abundances for its birthplace.")
-        radial = f"{unbound} and moves straight out of the centre ({chi2})"
-        if is_pinned:
-            return Judgement("hvs", f"{radial}; {pinned}.", _NOTHING)
-        lack = f"as few as {traced}" if is_measured else "its distance is not measured"
-        return Judgement("hvs_candidate", f"{radial}, but {lack}.", _pinning_measurement(row))
-    if not is_measured:
+        return _judge_unbound(row, rules)
+    speed, p_fast = f"{row['v_gc_kms']:.0f} km/s", f"probability {row['p_fast']:.2f}"
+    if not row["distance_measured"]:
         reason = f"Its distance is not measured, so its speed of {speed} rests on the prior."
         return Judgement("uncertain", reason, f"An outside distance good to {rules.outside_error:.0%}.")
-    p_fast = f"probability {row['p_fast']:.2f}"
+    if "p_unbound_any_motion" in row:
+        rest = f"the measured part is unbound with probability {row['p_unbound_any_motion']:.2f}"
+        reason = f"Its speed of {speed} may be noise in its motion, of which {rest}."
+        return Judgement("uncertain", reason, "A sharper proper motion or radial velocity, whichever is the poorer.")
     if row["p_fast"] <= 1 - rules.p_fast + 1e-12:
         return Judgement("ordinary", f"It moves at {speed}, and exceeds {rules.fast_kms:g} with {p_fast}.", _NOTHING)
-    if not _is_fast_bound(row, rules):
-        unclear = (
-            f"unbound (probability {row['p_unbound']:.2f})" if row["p_fast"] >= rules.p_fast else f"fast ({p_fast})"
-        )
-        return Judgement("uncertain", f"At {speed} it may or may not be {unclear}.", _sharper_speed(row))
-    bound = f"It is bound at {speed}"
-    if not moves_out:
-        return Judgement("fast_bound", f"{bound}, and does not move straight out of the centre ({chi2}).", _NOTHING)
-    radial = f"{bound} and moves straight out of the centre ({chi2})"
-    if is_pinned:
-        return Judgement("bound_hvs", f"{radial}; {pinned}, but nearly all such stars are halo stars.", _ABUNDANCES)
-    return Judgement("uncertain", f"{radial}, but as few as {traced}.", _pinning_measurement(row))
+    if _is_fast_bound(row, rules):
+        return _judge_fast_bound(row, rules)
+    unclear = f"unbound (probability {row['p_unbound']:.2f})" if row["p_fast"] >= rules.p_fast else f"fast ({p_fast})"
+    return Judgement("uncertain", f"At {speed} it may or may not be {unclear}.", _sharper_speed(row))
+
+
+def _judge_unbound(row: Row, rules: Verdict) -> Judgement:
+    if not row["distance_measured"]:
+        unbound = "It is unbound at any distance"
+    elif "p_unbound_any_motion" in row:
+        unbound = "It is unbound by the measured part of its motion alone"
+    else:
+        unbound = f"It is unbound at {row['v_gc_kms']:.0f} km/s"
+    if not is_radial(row, rules):
+        reason = f"{unbound}, but does not move {_straight_out(row)}."
+        return Judgement("unbound_other", reason, "A second radial velocity, and abundances for its birthplace.")
+    radial = f"{unbound} and moves {_straight_out(row)}"
+    if row["distance_measured"] and row["p_pinned_least"] >= rules.p_pinned:
+        return Judgement("hvs", f"{radial}; {_traced(row, rules)}, even in the least favourable potential.", _NOTHING)
+    lack = f"as few as {_traced(row, rules)}" if row["distance_measured"] else "its distance is not measured"
+    return Judgement("hvs_candidate", f"{radial}, but {lack}.", _pinning_measurement(row))
+
+
+def _judge_fast_bound(row: Row, rules: Verdict) -> Judgement:
+    bound = f"It is bound at {row['v_gc_kms']:.0f} km/s"
+    if not is_radial(row, rules):
+        return Judgement("fast_bound", f"{bound}, and does not move {_straight_out(row)}.", _NOTHING)
+    radial = f"{bound} and moves {_straight_out(row)}"
+    if row["p_pinned_least"] >= rules.p_pinned:
+        reason = f"{radial}; {_traced(row, rules)}, but nearly all such stars are halo stars."
+        return Judgement("bound_hvs", reason, _ABUNDANCES)
+    return Judgement("uncertain", f"{radial}, but as few as {_traced(row, rules)}.", _pinning_measurement(row))
+
+
+def _straight_out(row: Row) -> str:
+    return f"straight out of the centre (chi2 = {row['ejection_chi2']:.1f})"
+
+
+def _traced(row: Row, rules: Verdict) -> str:
+    return f"{row['p_pinned_least']:.0%} of its orbits come within {rules.pinned_kpc:g} kpc of it"
 
 
 def _is_fast_bound(row: Row, rules: Verdict) -> bool:
