@@ -10,6 +10,8 @@ from astropy import units as u
 from astropy.table import QTable, Table
 
 import straystars
+from straystars.api import batches
+from straystars.api.kinds import to_arrow
 from straystars.catalogue.export import to_astropy
 from tests.searches import PLEIAD, S5_HVS1, finished, four_stars
 
@@ -43,6 +45,18 @@ def test_each_kind_of_table_comes_back_as_itself_and_is_not_changed(kind, call, 
         assert found.index.tolist() == [7, 3, 3, 1]
     if kind is QTable and call == "characterise":
         assert found["v_gc_kms"].unit == u.km / u.s
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
+def test_batches_change_nothing_and_a_result_shares_no_memory_with_its_table(kind, monkeypatch):
+    given = KINDS[kind]()
+    whole = [call(given, settings=QUICK) for call in (straystars.read, straystars.score)]
+    monkeypatch.setattr(batches, "_BATCH_ROWS", 3)
+    for call, expected in zip((straystars.read, straystars.score), whole, strict=True):
+        found = call(given, settings=QUICK)
+        assert to_arrow(found) == to_arrow(expected)
+        if kind is not pa.Table:  # which cannot be written to
+            assert not np.shares_memory(np.asarray(found["ra"]), np.asarray(given["ra"]))
 
 
 def test_the_numbers_are_those_of_the_command(tmp_path):
@@ -98,9 +112,10 @@ def test_a_spark_frame_is_scored_lazily_and_alike(spark):
     from pyspark.sql.functions import col
 
     frame = spark.session.createDataFrame(four_stars()).withColumn("parallax", col("parallax") / 1000)
+    frame = frame.withColumnRenamed("phot_g_mean_mag", "G.mag").withColumn("own", col("ra").cast("string"))
     frame = frame.withMetadata("parallax", {"unit": "arcsec"})
     spark.context.setJobGroup("lazy", "")
-    scored = straystars.score(frame.coalesce(1), settings=QUICK)
+    scored = straystars.score(frame.coalesce(1), settings=QUICK | {"columns.phot_g_mean_mag": "G.mag"})
     assert list(spark.context.statusTracker().getJobIdsForGroup("lazy")) == []
     added = ["p_hvs", "hvs_model", "p_halo", "halo_model"]
     assert scored.columns == straystars.score(scored).columns == [*frame.columns, *added]

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from straystars.api.batches import map_corrected, map_rows
 from straystars.api.kinds import beside, is_spark, like, noted_settings, paths_in, to_arrow, with_settings_noted
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.load import conform, read_stars
-from straystars.catalogue.schema import ASTROMETRY, Need
+from straystars.catalogue.schema import ASTROMETRY, MEASURED_COLUMNS
 from straystars.catalogue.splits import plan_splits
+from straystars.catalogue.tables import concatenate
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.config.load import load_config, with_settings
@@ -36,9 +38,16 @@ def read(source: Any, *, config: Path | None = None, settings: Settings | None =
 
     Files give each star once. A table keeps its rows and their order.
     """
-    chosen = _configured(config, settings)
-    stars = _stars(source, chosen, needs=("ra", "dec"))
-    return like(source, add_flags(stars, vet(stars, chosen)))
+    chosen, needs = _configured(config, settings), ("ra", "dec")
+
+    def flagged(rows: pa.Table) -> pa.Table:
+        return add_flags(rows, vet(rows, chosen))
+
+    if paths := paths_in(source):
+        pieces = map_rows(flagged, read_stars(plan_splits(paths, chosen, needs), chosen))
+    else:
+        pieces = map_corrected(flagged, source, chosen, needs)
+    return like(source, concatenate(pieces))
 
 
 def score(
@@ -50,16 +59,27 @@ def score(
     A Spark DataFrame gives a lazy DataFrame.
     """
     from straystars.classify.models import read_models
-    from straystars.stages.score import score_frame, scores_of, warn_of_unknown_release
+    from straystars.classify.select import columns_read
+    from straystars.stages.score import scores_of, warn_of_unknown_release
+    from straystars.stages.score_frame import score_frame
 
     chosen = _configured(config, settings)
     stored = read_models(None if models is None else os.fspath(models), chosen)
+    columns = [*columns_read(stored.load()), *(column.name for column in MEASURED_COLUMNS)]
     if is_spark(source):
-        return score_frame(source, stored, chosen)
-    stars = _stars(source, chosen)
-    warn_of_unknown_release(stars, chosen)
-    scores = scores_of(stars, stored, chosen)
-    return like(source, beside(stars, scores)) if paths_in(source) else beside(source, scores)
+        return score_frame(source, columns, stored, chosen)
+
+    def scored(rows: pa.Table) -> pa.Table:
+        return scores_of(rows, stored, chosen).append_column("release", rows["release"])
+
+    if paths := paths_in(source):
+        stars = read_stars(plan_splits(paths, chosen), chosen, also=columns)
+        scores = pa.concat_tables(map_rows(scored, stars))
+    else:
+        stars, scores = source, pa.concat_tables(map_corrected(scored, source, chosen, ASTROMETRY, columns))
+    warn_of_unknown_release(scores, chosen)
+    stars = beside(stars, scores.drop_columns("release"))
+    return like(source, stars) if paths else stars
 
 
 def characterise(
@@ -74,7 +94,11 @@ def characterise(
     from straystars.stages.crossmatch import add_outside_measurements
 
     chosen = _configured(config, settings)
-    stars = add_outside_measurements(_stars(source, chosen, prefer="shortlist"), chosen)
+    if paths := paths_in(source):
+        stars = read_stars(plan_splits(paths, chosen, prefer="shortlist"), chosen)
+    else:
+        stars = conform(to_arrow(source), chosen, once=False)
+    stars = add_outside_measurements(stars, chosen)
     with bag_scope(chosen) as bags:
         candidates = characterise_stars(stars, chosen, bags.map, _by_name(potential)).candidates
     made_with = chosen.model_dump(mode="json", exclude_unset=True, include={"seed", "sun", "distance", "verdict"})
@@ -107,12 +131,6 @@ def draws(
 
 def _configured(config: Path | None, settings: Settings | None) -> Config:
     return with_settings(load_config(None if config is None else os.fspath(config)), settings or {})
-
-
-def _stars(source: Any, config: Config, needs: tuple[Need, ...] = ASTROMETRY, prefer: str | None = None) -> pa.Table:
-    if paths := paths_in(source):
-        return read_stars(plan_splits(paths, config, needs, prefer), config)
-    return conform(to_arrow(source), config, needs, once=False)
 
 
 def _by_name(potential: Any) -> Mapping[str, Any] | None:

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,42 +26,39 @@ def is_spark(source: Any) -> bool:
     return _is_a(source, "pyspark.sql", "DataFrame")
 
 
-def to_arrow(table: Any) -> pa.Table:
-    """The table's columns of single values, with their units. A named pandas index counts as a column."""
-    if isinstance(table, pa.Table | pa.RecordBatch):
-        return pa.table(table)
-    if _is_a(table, "astropy.table", "Table"):
-        pairs = [_from_astropy(name, column) for name, column in table.columns.items() if _is_plain(column)]
-    elif _is_a(table, "pandas", "DataFrame"):
-        levels = [(name, table.index.get_level_values(name).to_series()) for name in _index_columns(table)]
-        pairs = [_from_pandas(str(name), column) for name, column in [*levels, *table.items()]]
-    else:
-        raise InputError(f"Give a path, or an astropy, pandas or Arrow table, not a {type(table).__name__}.")
-    if repeated := [name for name, count in Counter(field.name for field, _ in pairs).items() if count > 1]:
-        raise InputError(f"The table has two columns called {repeated[0]}.")
-    return pa.Table.from_arrays([array for _, array in pairs], schema=pa.schema([field for field, _ in pairs]))
+def schema_of(table: Any) -> pa.Schema:
+    """The names and units of `to_arrow(table)`, without converting anything. Its types may be null."""
+    if _is_arrow(table):
+        return table.schema
+    return pa.schema([pa.field(name, pa.null(), metadata=_stated(column)) for name, column in _columns(table).items()])
+
+
+def to_arrow(table: Any, names: Collection[str] | None = None) -> pa.Table:
+    """The table's columns of single values, or these of them, with their units."""
+    if _is_arrow(table):
+        return pa.table(table if names is None else table.select(list(names)))
+    fields, arrays = [], []
+    for name, column in _columns(table).items():
+        if names is None or name in names:
+            arrays.append(_from_pandas(column) if _is_pandas(table) else _from_astropy(column))
+            fields.append(pa.field(name, arrays[-1].type, metadata=_stated(column)))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def like(source: Any, table: pa.Table) -> Any:
     """`table`, which has the rows of `source`, as the same kind of table. For a path that is astropy's."""
-    if isinstance(source, pa.Table | pa.RecordBatch):
+    if _is_arrow(source):
         return table
-    if _is_a(source, "pandas", "DataFrame"):
-        import pandas as pd
-
-        # numpy has no missing integer, and a float would round an id.
-        gappy = {column.type for column in table.columns if column.null_count}
-        nullable = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype(), pa.bool_(): pd.BooleanDtype()}
-        frame = table.to_pandas(types_mapper=lambda kind: nullable.get(kind) if kind in gappy else None)
-        return frame.drop(columns=_index_columns(source), errors="ignore").set_axis(source.index)
+    if _is_pandas(source):
+        return _to_pandas(table, source)
     from astropy.table import QTable
 
-    return QTable(to_astropy(table)) if isinstance(source, QTable) else to_astropy(table)
+    return QTable(to_astropy(table), copy=False) if isinstance(source, QTable) else to_astropy(table)
 
 
 def beside(source: Any, added: pa.Table) -> Any:
     """A copy of the table `source`, with these columns set."""
-    if isinstance(source, pa.Table | pa.RecordBatch):
+    if _is_arrow(source):
         table = pa.table(source)
         table = table.drop_columns([name for name in added.schema.names if name in table.schema.names])
         for field, column in zip(added.schema, added.columns, strict=True):
@@ -78,18 +75,43 @@ def with_settings_noted(table: Any, settings: Mapping[str, Any]) -> Any:
     note = {_SETTINGS_KEY: json.dumps(settings)} if settings else {}
     if isinstance(table, pa.Table):
         return table.replace_schema_metadata(note)
-    (table.attrs if _is_a(table, "pandas", "DataFrame") else table.meta).update(note)
+    _notes(table).update(note)
     return table
 
 
 def noted_settings(table: Any) -> dict[str, Any]:
-    if isinstance(table, pa.Table | pa.RecordBatch):
+    if _is_arrow(table):
         return json.loads((table.schema.metadata or {}).get(_SETTINGS_KEY.encode(), "{}"))
-    return json.loads((table.attrs if _is_a(table, "pandas", "DataFrame") else table.meta).get(_SETTINGS_KEY, "{}"))
+    return json.loads(_notes(table).get(_SETTINGS_KEY, "{}"))
 
 
 def _is_a(value: Any, module: str, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def _is_arrow(table: Any) -> bool:
+    return isinstance(table, pa.Table | pa.RecordBatch)
+
+
+def _is_pandas(table: Any) -> bool:
+    return _is_a(table, "pandas", "DataFrame")
+
+
+def _notes(table: Any) -> Any:
+    return table.attrs if _is_pandas(table) else table.meta
+
+
+def _columns(table: Any) -> dict[str, Any]:
+    """Those of single values, of an astropy or a pandas table. A named pandas index counts as a column."""
+    if _is_a(table, "astropy.table", "Table"):
+        return {name: column for name, column in table.columns.items() if _is_plain(column)}
+    if not _is_pandas(table):
+        raise InputError(f"Give a path, or an astropy, pandas or Arrow table, not a {type(table).__name__}.")
+    levels = [(name, table.index.get_level_values(name)) for name in _index_columns(table)]
+    columns = [(str(name), column) for name, column in [*levels, *table.items()]]
+    if repeated := [name for name, count in Counter(name for name, _ in columns).items() if count > 1]:
+        raise InputError(f"The table has two columns called {repeated[0]}.")
+    return dict(columns)
 
 
 def _is_plain(column: Any) -> bool:
@@ -100,17 +122,33 @@ def _index_columns(frame: Any) -> list[Any]:
     return [name for name in frame.index.names if name is not None and name not in frame.columns]
 
 
-def _from_astropy(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
-    values = np.asarray(getattr(column, "unmasked", column))
-    array = _array(values, np.broadcast_to(getattr(column, "mask", False), values.shape))
-    stated = {"unit": str(column.unit or ""), "description": column.info.description or ""}
-    return pa.field(name, array.type, metadata=stated), array
+def _stated(column: Any) -> dict[str, str] | None:
+    """An astropy column's unit and description."""
+    if not isinstance(column, np.ndarray):
+        return None
+    return {"unit": str(column.unit or ""), "description": column.info.description or ""}
 
 
-def _from_pandas(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
+def _to_pandas(table: pa.Table, source: Any) -> Any:
+    import pandas as pd
+
+    table = table.drop_columns([name for name in _index_columns(source) if name in table.schema.names])
+    # numpy has no missing integer, and a float would round an id.
+    gappy = {column.type for column in table.columns if column.null_count}
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype(), pa.bool_(): pd.BooleanDtype()}
+    frame = table.to_pandas(types_mapper=lambda kind: nullable.get(kind) if kind in gappy else None)
+    frame.index = source.index
+    return frame
+
+
+def _from_astropy(column: Any) -> pa.Array:
+    mask = getattr(column, "mask", None)
+    return _array(np.asarray(getattr(column, "unmasked", column)), mask if np.any(mask) else None)
+
+
+def _from_pandas(column: Any) -> pa.Array:
     is_numpy = isinstance(column.dtype, np.dtype)
-    array = _array(column.to_numpy(), None) if is_numpy else pa.array(column, from_pandas=True)
-    return pa.field(name, array.type), array
+    return _array(column.to_numpy(), None) if is_numpy else pa.array(column, from_pandas=True)
 
 
 def _array(values: np.ndarray, mask: np.ndarray | None) -> pa.Array:

@@ -27,6 +27,8 @@ def load_config(file: str | Path | None = None, overrides: Iterable[str] = ()) -
 
 def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
     """A copy of `config` with dotted keys replaced, as in {"distance.prior": "exponential"}."""
+    if not settings:
+        return config
     known = [key for key, _, _ in each_setting(config)]
     tree = config.model_dump(exclude_unset=True)
     for key, value in _flatten(settings):
