@@ -12,7 +12,7 @@ from astropy.table import QTable, Table
 import straystars
 from straystars.api import batches
 from straystars.api.kinds import to_arrow
-from straystars.catalogue.export import to_astropy
+from straystars.catalogue.astropy_tables import to_astropy
 from tests.searches import PLEIAD, S5_HVS1, finished, four_stars
 
 QUICK = {"release": "dr2", "traceback.potentials": "fiducial", "traceback.orbits": 64, "traceback.time_myr": 300}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 import pyarrow.parquet as pq
 
-from straystars.catalogue.export import to_astropy
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.catalogue.load import read_stars
 from straystars.catalogue.splits import plan_splits
 from straystars.config import Config

@@ -44,7 +44,9 @@ def test_astropy_reads_exact_ids_units_and_descriptions(exported, extension):
     back = Table.read(folder / f"candidates.{extension}", format=ASTROPY_FORMATS[extension])
     for name in ("source_id", "parallax", "v_gc_kms", "radial_velocity", "rv_nb_transits"):
         assert back[name].tolist() == table[name].to_pylist()
+    assert back["name"].tolist()[2:4] == NAMES[2:4]
     if extension != "csv":
+        assert back["has_bright_neighbour"].tolist() == [True, False, None, None, False]
         assert (back["pmra"].unit, back["v_gc_kms"].unit) == ("mas/yr", "km/s")
         assert back["v_gc_kms"].description == "Galactocentric speed."
     names = Table.read(folder / f"none.{extension}", format=ASTROPY_FORMATS[extension]).colnames
@@ -56,6 +58,18 @@ def test_an_export_reads_back_equal_and_is_not_corrected_again(exported, extensi
     table, folder = exported
     assert load(folder / f"candidates.{extension}").select(table.schema.names).to_pydict() == table.to_pydict()
     assert len(load(folder / f"none.{extension}")) == 0
+
+
+def test_a_votable_holds_truth_values_as_the_standard_spells_them(exported):
+    content = (exported[1] / "candidates.vot").read_bytes()
+    assert (b'datatype="boolean"' in content, b'datatype="bit"' in content) == (True, False)
+
+
+def test_a_row_without_a_gaia_id_has_no_designation(tmp_path):
+    table = pa.table({"source_id": [None, -1_000_005, 7, 7], "release": [None, "dr3", "mock", "dr2"]})
+    write_exports(table, locate(tmp_path, Config().storage), "stars", Config())
+    rows = csv.DictReader((tmp_path / "stars.csv").read_text().splitlines())
+    assert [row["designation"] for row in rows] == ["", "", "", "Gaia DR2 7"]
 
 
 def test_a_spreadsheet_runs_no_text_and_keeps_numbers(exported):

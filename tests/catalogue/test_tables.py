@@ -7,6 +7,7 @@ from straystars.catalogue.load import conform
 from straystars.catalogue.read import read_split
 from straystars.catalogue.splits import plan_splits
 from straystars.catalogue.tables import concatenate, each_star_once
+from straystars.catalogue.untyped import settled_type
 from straystars.config import Config
 from straystars.errors import InputError
 from tests.catalogue.samples import load, stars, write
@@ -32,6 +33,24 @@ def test_the_type_of_a_csv_column_is_settled_over_all_files(tmp_path):
     assert load(tmp_path)["plate"].to_pylist() == [1.5, 2]
     write(tmp_path / "b.csv", stars(1, 1, plate="B7"))
     assert load(tmp_path)["plate"].to_pylist() == ["1.50", "2", "B7"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["0", "-12", None], pa.int64()),
+        (["0.5", "-0.25", "1e3"], pa.float64()),
+        (["1", "--"], pa.int64()),
+        (["1", "007"], pa.string()),
+        (["1.5", "-01.5"], pa.string()),
+        (["0x10"], pa.string()),
+        (["1.5", "5932173855446728064"], pa.string()),
+        (["12345678901234567890"], pa.string()),
+        (["True", "false"], pa.bool_()),
+    ],
+)
+def test_untyped_cells_become_numbers_only_if_nothing_is_lost(cells, kind):
+    assert settled_type(pa.chunked_array([cells[:1], cells[1:]], pa.string())) == kind
 
 
 def test_own_columns_come_along_without_the_rest_of_gaias(tmp_path):

@@ -20,7 +20,9 @@ def pixels_by_position(table, order):
     return lonlat_to_healpix(Longitude(floats(table, "ra"), "deg"), Latitude(floats(table, "dec"), "deg"), order)
 
 
-def test_ingest_holds_each_star_once_in_its_pixel(straystars, tmp_path):
+@pytest.mark.parametrize("most_readings", [0, 1000], ids=["shuffled", "gathered"])
+def test_ingest_holds_each_star_once_in_its_pixel(straystars, tmp_path, monkeypatch, most_readings):
+    monkeypatch.setattr("straystars.stages.ingest_passes._MOST_READINGS", most_readings)
     table = stars(900, plate=[f"{number}.50" for number in range(900)])
     write(tmp_path / "in/a.csv", table[:400])
     write(tmp_path / "in/b.csv.gz", table[300:600], "shard.gz")

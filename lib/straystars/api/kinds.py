@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.export import to_astropy
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.errors import InputError
 
 _SETTINGS_KEY = "straystars_settings"

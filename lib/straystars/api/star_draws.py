@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.export import to_astropy
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.catalogue.ids import to_ids
 from straystars.config import Config
 from straystars.config.galaxy import Sun

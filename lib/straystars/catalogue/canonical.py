@@ -13,8 +13,8 @@ from straystars.catalogue.ids import GAIA_NAME, ids_in_designations, made_up_ids
 from straystars.catalogue.names import DERIVED_FROM, Naming
 from straystars.catalogue.releases import RELEASES, profile_values, profiles, releases_of_rows
 from straystars.catalogue.schema import CORRECTION_INPUTS, KNOWN_COLUMNS, ON_REQUEST, RAW_COLUMNS
+from straystars.catalogue.untyped import UNTYPED, is_untyped, unpadded
 from straystars.catalogue.values import (
-    UNTYPED,
     as_declared,
     is_text,
     nan_as_missing,
@@ -22,7 +22,6 @@ from straystars.catalogue.values import (
     to_booleans,
     to_floats,
     to_integers,
-    to_text,
 )
 from straystars.config import Config
 
@@ -95,7 +94,7 @@ class Conversion:
         if column.name == "source_id":
             return without_stand_ins(to_ids(values, source), source)
         if column.type == pa.string():
-            text = to_text(values, _is_untyped(batch.schema.field(source)))
+            text = unpadded(values) if is_untyped(batch.schema.field(source)) else values.cast(pa.string())
             return text.fill_null("") if column.name == "flags" else text
         if column.type == pa.bool_():
             return to_booleans(values, source)
@@ -131,17 +130,13 @@ class Conversion:
 
 def carried(batch: pa.RecordBatch, name: str, header: Header) -> tuple[pa.Field, pa.Array]:
     """A column that is passed on as it is, with what its file says about it."""
-    values, is_untyped = plain(batch[name]), _is_untyped(batch.schema.field(name))
-    if is_untyped:
-        values = to_text(values, is_untyped)
+    values, is_bare_text = plain(batch[name]), is_untyped(batch.schema.field(name))
+    if is_bare_text:
+        values = unpadded(values)
     elif pa.types.is_floating(values.type):
         values = nan_as_missing(values)
     stated = {b"unit": header.units.get(name, ""), b"description": header.descriptions.get(name, "")}
-    return pa.field(name, values.type, metadata={**stated, **(UNTYPED if is_untyped else {})}), values
-
-
-def _is_untyped(field: pa.Field) -> bool:
-    return UNTYPED.items() <= (field.metadata or {}).items()
+    return pa.field(name, values.type, metadata={**stated, **(UNTYPED if is_bare_text else {})}), values
 
 
 def _derive(values: dict[str, pa.Array]) -> None:

@@ -1,6 +1,7 @@
 """Whole tables of stars in memory, for the jobs that work on thousands and not on billions."""
 
 from collections.abc import Collection, Iterable
+from itertools import chain
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from straystars.catalogue.schema import ASTROMETRY, Need
 from straystars.catalogue.splits import Split
 from straystars.catalogue.tables import concatenate, each_star_once
 from straystars.config import Config
+from straystars.storage import side_by_side
 
 TABLE = "The table"  # stands for the name of a file in the messages about a table in memory
 
@@ -21,8 +23,11 @@ TABLE = "The table"  # stands for the name of a file in the messages about a tab
 def read_stars(splits: Iterable[Split], config: Config, also: Iterable[str] = ()) -> pa.Table:
     """Every column of every star, corrected, each star once. `also` asks for columns of `schema.ON_REQUEST`."""
     columns = [ALL, *also]
-    batches = (correct(batch, config) for split in splits for batch in read_split(split, config, columns))
-    return each_star_once(concatenate(batches))
+
+    def read(split: Split) -> list[pa.RecordBatch]:
+        return [correct(batch, config) for batch in read_split(split, config, columns)]
+
+    return each_star_once(concatenate(chain(*side_by_side(read, list(splits), pa.cpu_count()))))
 
 
 def conform(table: pa.Table, config: Config, needs: Iterable[Need] = ASTROMETRY, once: bool = True) -> pa.Table:

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from straystars.catalogue.columns import floats
 from straystars.catalogue.match import separation_arcsec
 from straystars.catalogue.schema import KNOWN_COLUMNS, RELEASE, SOURCE_ID
-from straystars.catalogue.values import UNTYPED, as_declared, settled_type
+from straystars.catalogue.untyped import UNTYPED, is_untyped, settled_type
+from straystars.catalogue.values import as_declared
 from straystars.errors import InputError
 
 _TOO_LONG_FOR_FLOATS = b"too long for floats"
@@ -34,9 +35,8 @@ def settled_schema(table: pa.Table) -> pa.Schema:
     """The table's schema, with the type that each untyped column's cells allow, which is null if it has none."""
     fields = []
     for field, column in zip(table.schema, table.columns, strict=True):
-        metadata = field.metadata or {}
-        if UNTYPED.items() <= metadata.items():
-            stated = {key: value for key, value in metadata.items() if key not in UNTYPED}
+        if is_untyped(field):
+            stated = {key: value for key, value in field.metadata.items() if key not in UNTYPED}
             field = pa.field(field.name, settled_type(column), metadata=stated)
         if field.type in (pa.int64(), pa.uint64()):
             extremes = pc.min_max(as_declared(column, field.type)).as_py().values()

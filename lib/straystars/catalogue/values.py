@@ -8,11 +8,6 @@ import pyarrow.compute as pc
 
 from straystars.errors import InputError
 
-UNTYPED = {b"untyped": b"true"}
-"""Field metadata of text from a file that declares no types. `tables.concatenate` settles its type."""
-
-FORMULA_START = r"[=+\-@\t\r]"
-
 _MISSING = ("", "null", "nan", "none", "na", "n/a", "#n/a", "<na>", "-", "--", "---", "...", "\u2013", "\u2014")
 _TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -132,14 +127,6 @@ def to_booleans(values: pa.Array, name: str) -> pa.Array:
     return values if values.type == pa.bool_() else to_floats(values, name).cast(pa.bool_())
 
 
-def to_text(values: pa.Array, is_untyped: bool = False) -> pa.Array:
-    """Text. From a CSV it loses its padding, and the apostrophe that kept a spreadsheet from running it."""
-    if not is_untyped:
-        return values.cast(pa.string())
-    cells = pc.replace_substring_regex(pc.utf8_trim(values, " "), f"^'({FORMULA_START})", r"\1")
-    return pc.if_else(pc.equal(cells, ""), None, cells)
-
-
 def as_declared(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     """Cells in the type that their file declares, or as they are if they belie it: the column may never be needed."""
     if kind == pa.string():
@@ -159,18 +146,3 @@ def with_decimal_points(cells: pa.Array, name: str) -> pa.Array:
     if (doubtful := first_mismatch(numbers, r"^[^.]*$|\..*\.|\.(\d{0,2}|\d{4,})([eE].*)?$|^[-+]?0\.")) is not None:
         raise InputError(f"'{doubtful}' in the column {name} is ambiguous in a file with decimal commas.")
     return pc.replace_substring(numbers, ",", ".")
-
-
-def settled_type(cells: pa.Array | pa.ChunkedArray) -> pa.DataType:
-    """The type of untyped cells, chosen so that nothing is lost: 007 and numbers too long to be exact stay text."""
-    numbers = tidied(cells).drop_null()
-    if not len(numbers):
-        return pa.null() if cells.null_count == len(cells) else pa.string()
-    for kind, pattern in (
-        (pa.int64(), r"^-?(0|[1-9]\d*)$"),
-        (pa.float64(), r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+|inf)([eE][-+]?\d+)?$"),
-        (pa.bool_(), r"^(?i:true|false)$"),
-    ):
-        if first_mismatch(numbers[:20], pattern) is None and first_mismatch(numbers, pattern) is None:
-            return as_declared(numbers, kind).type
-    return pa.string()

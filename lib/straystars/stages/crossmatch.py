@@ -1,8 +1,8 @@
 """The cross-match of `run` and `characterise`: outside catalogues fill in what Gaia lacks."""
 
 import posixpath
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from straystars.catalogue.crossmatch.surveys import plan_survey, read_survey
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
+from straystars.storage import side_by_side
 
 _MOST_READERS = 8  # each holds one batch
 
@@ -35,9 +36,8 @@ def add_outside_measurements(stars: pa.Table, config: Config) -> pa.Table:
     read = partial(read_survey, sieve=Sieve(listed, settings.radius_arcsec), config=config)
     catalogues, (is_ambiguous, is_rejected) = [], np.zeros((2, stars.num_rows), bool)
     for entry in settings.catalogues:
-        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_READERS)) as pool:
-            tables = [table for of_piece in pool.map(read, plan_survey(entry, config)) for table in of_piece]
-        rows = pa.concat_tables(tables, promote_options="default")
+        tables = side_by_side(read, plan_survey(entry, config), min(pa.cpu_count(), _MOST_READERS))
+        rows = pa.concat_tables(chain(*tables), promote_options="default")
         found = identify(listed, Listed.from_rows(rows), settings.radius_arcsec)
         name = entry.name or posixpath.basename(entry.path.rstrip("/"))
         catalogues.append(Matched(name, rows.take(found.row), found.star))

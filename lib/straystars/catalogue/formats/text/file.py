@@ -12,7 +12,8 @@ import pyarrow as pa
 from straystars.catalogue.formats.table_file import MEGABYTE, Span, batch_rows, is_compressed, open_bytes
 from straystars.catalogue.formats.text.layout import ALIGNED, find_layout
 from straystars.catalogue.formats.text.parser import parse_block
-from straystars.catalogue.values import UNTYPED, as_declared, with_decimal_points
+from straystars.catalogue.untyped import UNTYPED
+from straystars.catalogue.values import as_declared, with_decimal_points
 from straystars.config.catalogue import Read
 from straystars.errors import InputError
 from straystars.storage import Location
