@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from straystars.config import Config
-from straystars.mocks.binaries.prediction import _FAST_KMS
+from straystars.mocks.binaries.prediction import FAST_RUNAWAY_KMS
 from straystars.report.binaries_figures import binary_figures
 from straystars.report.cells import Cell, Heading, Row, Table, plus_minus_cell
 from straystars.report.page import Chapter, Methods, Part, Plot
@@ -24,7 +24,7 @@ _CAPTIONS = {
 _QUANTITIES = {
     "runaway_fraction": "Runaways (%)",
     "median_kick_kms": "Median speed of the runaways (km/s)",
-    "fast_runaway_fraction": f"Runaways faster than {_FAST_KMS:g} km/s (%)",
+    "fast_runaway_fraction": f"Runaways faster than {FAST_RUNAWAY_KMS:g} km/s (%)",
     "median_bound_speed_kms": "Median speed of the binaries that survived a supernova (km/s)",
     "median_age_myr": "Median age (Myr)",
     "merged_fraction": "Mergers (%)",

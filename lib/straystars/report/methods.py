@@ -1,6 +1,6 @@
 """The methods of a search, in sentences that follow its settings. Each function adds its papers to `cite`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from straystars.catalogue.releases import GAIA_RELEASES, RELEASE_TITLES, profiles
@@ -90,11 +90,11 @@ def scan_methods(funnel: Mapping[str, Any], config: Config, cite: Citations) -> 
     return " ".join(sentences)
 
 
-def characterise_methods(config: Config, cite: Citations) -> list[str]:
-    """Two paragraphs: the numbers, and the verdicts."""
+def characterise_methods(columns: Collection[str], config: Config, cite: Citations) -> list[str]:
+    """Two paragraphs: the numbers, and the verdicts. The candidates' `columns` show which tests their version made."""
     uses = [cite.get("Marchetti+2017"), "the distance inference, the fiducial potential and the traceback"]
     cite["Marchetti+2017"] = "; ".join(filter(None, uses))
-    return [f"{_distances(config, cite)} {_orbits(config, cite)}", _verdicts(config, cite)]
+    return [f"{_distances(config, cite)} {_orbits(config, cite)}", _verdicts(columns, config, cite)]
 
 
 def _distances(config: Config, cite: Citations) -> str:
@@ -130,17 +130,24 @@ def _orbits(config: Config, cite: Citations) -> str:
     )
 
 
-def _verdicts(config: Config, cite: Citations) -> str:
+def _verdicts(columns: Collection[str], config: Config, cite: Citations) -> str:
     rules, vetting = config.verdict, config.vetting
     cite["Williams+2017"] = "the escape speed"
+    motion = ""
+    if "p_unbound_any_motion" in columns and rules.speed_over_error:
+        motion = (
+            f", and without any radial or sideways motion whose error exceeds 1/{rules.speed_over_error:g} of both its "
+            f"speed and {rules.fast_kms:g} km/s"
+        )
     return (
         f"A distance is measured if the parallax is at least {rules.parallax_over_error:g} times its error, or an "
         f"outside distance is good to {percent(rules.outside_error)}. A star is unbound if it exceeds the escape "
         f"speed of Williams+2017 with a probability of at least {rules.p_unbound:g}, at every distance unless that is "
-        f"measured. It moves straight out of the centre if such a flight fits with χ² below {rules.radial_chi2:g}, "
-        f"allowing {rules.torque_kms:g} km/s for the potential's torque. A measured star is fast if it exceeds "
-        f"{rules.fast_kms:g} km/s with a probability of at least {rules.p_fast:g}, and is then bound if the "
-        f"probability that it is unbound is at most {rules.p_bound:g}. It is traced to the centre if, in every "
+        f"measured{motion}. It moves straight out of the centre if such a flight fits with χ² below "
+        f"{rules.radial_chi2:g}, allowing {rules.torque_kms:g} km/s for the potential's torque. A measured star is "
+        f"fast if it exceeds {rules.fast_kms:g} km/s with a probability of at least {rules.p_fast:g}, and is then "
+        f"bound if the probability that it is unbound is at most {rules.p_bound:g}. "
+        f"It is traced to the centre if, in every "
         f"potential, its last pericentre is within {rules.pinned_kpc:g} kpc with a probability of at least "
         f"{rules.p_pinned:g}. A star is uncertain if, among other doubts, its radial velocity is missing or suspect, "
         f"its RUWE is above {vetting.highest_ruwe:g}, or its parallax is more than "

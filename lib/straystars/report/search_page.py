@@ -25,7 +25,6 @@ Nouns = Mapping[str, tuple[str, str | None]]  # of each verdict: for one star an
 _SOUGHT: Nouns = {"hvs": ("hypervelocity star", None), "hvs_candidate": ("hypervelocity candidate", None)}
 _OTHERS: Nouns = {
     "unbound_other": ("unbound star of another origin", "unbound stars of another origin"),
-    "bound_hvs": ("bound star traced to the centre", "bound stars traced to the centre"),
     "fast_bound": ("fast bound star", None),
 }
 
@@ -96,7 +95,7 @@ def _leading_star(search: Search) -> list[str]:
     about = f"{designation(best)}. {typeset(best['verdict_reason'])}"
     if len(search.stars) == 1:
         return [f"The star is {about}"]
-    return [f"The leading star is {about}"] if best["verdict"] in (*_SOUGHT, *_OTHERS) else []
+    return [f"The leading star is {about}"] if best["verdict"] not in ("uncertain", "ordinary") else []
 
 
 def _counts(search: Search, verdicts: Counter[str]) -> list[str]:
@@ -109,6 +108,9 @@ def _counts(search: Search, verdicts: Counter[str]) -> list[str]:
             sentences.append(f"The shortlist was full: {capped:,} more passed the threshold.")
     if has_found and (others := _found(verdicts, _OTHERS)):
         sentences.append(f"Also found: {others}.")
+    if verdicts["bound_hvs"]:  # which are no find
+        bound = counted(verdicts["bound_hvs"], "bound star moves", "bound stars move")
+        sentences.append(f"{bound} straight out of the centre, but nearly all such stars belong to the halo.")
     if verdicts["uncertain"] and len(search.stars) > 1:
         sentences.append(f"The measurements leave {counted(verdicts['uncertain'], 'star')} uncertain.")
     if not search.is_characterised:
@@ -188,5 +190,5 @@ def _methods(search: Search, releases: set[str]) -> Methods:
     if search.scanned:
         text.append(scan_methods(search.scanned.funnel, search.scanned.config, cite))
     if search.is_characterised:
-        text += characterise_methods(search.config, cite)
+        text += characterise_methods(search.leading.schema.names, search.config, cite)
     return Methods([paragraph for paragraph in text if paragraph], cite)

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from straystars.config.infer import Verdict
 from straystars.galaxy.escape import escape_speed_kms
 from straystars.galaxy.frames import Frame
 from straystars.infer.one_star import StarPosterior
 from straystars.infer.regions import ONE_SIGMA, TWO_SIGMA
+from straystars.infer.verdicts import is_radial
 from straystars.report.cells import Row
 from straystars.report.page import Plot
 from straystars.report.style import BLUE, GREY, INK, VERMILION, new_figure
@@ -21,10 +21,6 @@ _CROSSINGS, _ORBITS = 512, 16
 _DOTS = 200
 _Y, _Z = 1, 2  # the axis that points up in a panel
 _SHORTEST_PATH_MYR, _USUAL_PATH_MYR = 3.0, 50.0
-
-
-def is_radial(row: Row, rules: Verdict) -> bool:
-    return is_known(row["ejection_chi2"]) and row["ejection_chi2"] < rules.radial_chi2
 
 
 def star_plot(posterior: StarPosterior, row: Row) -> Plot:

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from straystars.catalogue.releases import GAIA_RELEASES, RELEASE_TITLES, SAME_IDS_AS, profiles
 from straystars.config import Config
-from straystars.infer.flags import SPEED_LOWER_BOUND
+from straystars.infer.flags import MOTION_UNMEASURED, SPEED_LOWER_BOUND
 from straystars.infer.one_star import posterior_of
-from straystars.infer.verdicts import VERDICTS
+from straystars.infer.verdicts import VERDICTS, is_radial
 from straystars.report.cells import Cell, Heading, Row, Table, error_cell, interval_cell, number_cell, text_cell
 from straystars.report.page import Card
 from straystars.report.reasons import reason_of
-from straystars.report.star_figures import is_radial, star_plot
+from straystars.report.star_figures import star_plot
 from straystars.report.words import MISSING, figures, fixed, is_known, probability, shortened, typeset, with_minus
 
 Fact = tuple[str, Cell, str]
@@ -115,7 +115,7 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
             ("Parallax", error_cell(row, "parallax"), "mas"),
             ("Radial velocity", error_cell(row, velocity), _KMS),
             ("Distance" if row["distance_measured"] else "Distance, from the prior", _distance(row), "kpc"),
-            ("Galactocentric speed", _speed(row), _KMS),
+            ("Speed, inflated by noise" if _has(row, MOTION_UNMEASURED) else "Galactocentric speed", _speed(row), _KMS),
             ("Probability unbound", _unbound(row), ""),
         ],
         "Traced back": [
@@ -153,8 +153,8 @@ def _is_gaia_source(row: Row) -> bool:
     return row["release"] in GAIA_RELEASES and row["source_id"] >= _LEAST_GAIA_ID
 
 
-def _is_lower_bound(row: Row) -> bool:
-    return SPEED_LOWER_BOUND in (row.get("flags") or "").split(",")
+def _has(row: Row, flag: str) -> bool:
+    return flag in (row.get("flags") or "").split(",")
 
 
 def _distance(row: Row) -> Cell:
@@ -163,11 +163,11 @@ def _distance(row: Row) -> Cell:
 
 def _speed(row: Row) -> Cell:
     cell = interval_cell(row, "v_gc_kms")
-    return replace(cell, text=f"≥{cell.text}") if _is_lower_bound(row) and cell.text != MISSING else cell
+    return replace(cell, text=f"≥{cell.text}") if _has(row, SPEED_LOWER_BOUND) and cell.text != MISSING else cell
 
 
 def _unbound(row: Row) -> Cell:
-    if _is_lower_bound(row):  # rounded down, so that it stays one
+    if _has(row, SPEED_LOWER_BOUND):  # rounded down, so that it stays one
         return number_cell(row["p_unbound"], lambda value: f"≥{min(math.floor(100 * value), 99) / 100:.2f}")
     return number_cell(row["p_unbound"], probability)
 

@@ -97,8 +97,9 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
     """Each is imported here, so that `run` does not pay for it."""
     if name == "completeness":
         from straystars.report.completeness_page import completeness_chapter
+        from straystars.stages.completeness import COMPLETENESS
 
-        return completeness_chapter(finished.file("completeness.json").read_json(), config)
+        return completeness_chapter(finished.file(COMPLETENESS).read_json(), config)
     if name == "train":
         from straystars.classify.halo.outcomes import OUTCOMES_FILE
         from straystars.report.training_page import training_chapter
@@ -107,8 +108,9 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
         return training_chapter(finished.file("metrics.json").read_json(), outcomes, config)
     if name == "binaries":
         from straystars.report.binaries_page import binaries_chapter
+        from straystars.stages.binaries import PREDICTION
 
-        return binaries_chapter(finished.file("prediction.json").read_json(), config)
+        return binaries_chapter(finished.file(PREDICTION).read_json(), config)
     from straystars.report.runaways_figures import runaway_figures
     from straystars.report.runaways_page import runaways_chapter
 
