@@ -19,10 +19,7 @@ def main():
         _, middle, large = (
             print_job("train", f"{rows:,} mock stars", [f"{folder}/{rows}"], submit=rows < SIZES[-1]) for rows in SIZES
         )
-    print(
-        f"`train` takes {large.seconds / middle.seconds:.1f} times as long on ten times the rows. Its largest task "
-        f"holds {middle.peak_mb['task']} and {large.peak_mb['task']} MB."
-    )
+    print(f"`train` takes {large.seconds / middle.seconds:.1f} times as long on ten times the rows.")
 
 
 if __name__ == "__main__":

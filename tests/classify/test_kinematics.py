@@ -137,3 +137,9 @@ def test_errors_widen_in_proportion_to_a_ruwe_above_1_4():
     star = {"ra": 10.0, "dec": 20.0, "parallax": 2.0, "parallax_error": 0.1, "pmra": 30.0, "pmdec": 40.0}
     rows = pa.RecordBatch.from_pylist([star | {"ruwe": ruwe} for ruwe in (0.8, 1.4, 2.8, None)])
     assert_allclose(features(rows)["parallax_error"], [0.1, 0.1, 0.2, 0.1], rtol=1e-6)
+
+
+def test_the_least_speeds_are_seldom_above_the_truth(position):
+    found = features(observed(position, outward(position, 1200), 0.05, noise=1))
+    assert np.mean(found["ejection_least_speed_kms"] > 1200) < 0.03  # the tail beyond 2 sigma
+    assert np.median(found["ejection_least_speed_kms"]) > 600

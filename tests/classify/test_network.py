@@ -129,7 +129,8 @@ def test_training_nears_the_best_that_two_normals_allow_whatever_their_scale():
     astrometry = (rng.normal(size=(10_000, 5)) + np.outer(label, [0, 0, 0, 2, 0])) * [100, 30, 0.1, 50, 5] + 200
     stars = Examples(np.column_stack([astrometry, np.full((10_000, 3), 0.01)]), label, np.ones(10_000))
     config = load_config(None, ["network.layers=[8,4]", "network.draws=2"])
-    _, found = train_network(np.arange(10_000), stars, config, map)
+    model, found = train_network(np.arange(10_000), stars, config, map)
     assert (found["recall"], found["precision"]) == pytest.approx((stats.norm.cdf(1),) * 2, abs=0.03)
+    assert model.deviation == pytest.approx(astrometry.std(axis=0), rel=0.05)
     left = [found["funnel"][kind]["network_output"] for kind in ("ejected", "others")]
     assert left == pytest.approx([found["recall"], found["false_positives_per_million"] / 1e6])

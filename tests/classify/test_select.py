@@ -62,3 +62,14 @@ def test_the_gates_drop_many_stars_and_hardly_any_that_would_be_selected(models)
     for target in "hvs", "halo":
         assert gated[target].fate_counts()["gate"] > len(rows) / 2
         assert len(np.setxor1d(gated[target].selected, full[target].selected)) <= 0.01 * len(full[target].selected)
+
+
+def test_a_star_is_dropped_exactly_if_xgboost_puts_it_below_a_gates_floor(models, rows):
+    model, everyone = next(model for model in models if model.name == "halo_5d"), np.arange(len(rows))
+    features, room = model.recipe.matrix(Stars(rows), everyone, model.sun), np.inf
+    for trees, floor in model.calibration.gates(model.threshold_margin(Config())):
+        margin = model.booster().inplace_predict(features, iteration_range=(0, trees), predict_type="margin")
+        room = np.minimum(room, margin - floor)
+    is_dropped = model.score(Stars(rows), everyone, Config()).steps_passed == 0
+    assert room[is_dropped].max() < 1e-4
+    assert room[~is_dropped].min() > -1e-4

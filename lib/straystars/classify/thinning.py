@@ -34,7 +34,7 @@ class Thinning:
     pilot: Forest
     floors: np.ndarray
     slopes: np.ndarray
-    rows: float  # about how many stars it keeps
+    rows: int  # about how many stars it keeps
 
     def chances(self, features: np.ndarray, chosen: np.ndarray, label: np.ndarray) -> np.ndarray:
         """For the `chosen` rows of a feature set's whole matrix, whose labels are `label`."""
@@ -64,7 +64,7 @@ def plan_thinning(sample: Examples, counts: np.ndarray, columns: Sequence[int], 
     if settings.always_thin and (ample_share := _chances(*_AMPLE, errors[0]).mean()) < shares[0]:
         lines[0], shares[0] = _AMPLE, ample_share
     floors, slopes = np.transpose(lines)
-    return Thinning(Forest.from_xgboost(booster, columns), floors, slopes, float(shares @ counts))
+    return Thinning(Forest.from_xgboost(booster, columns), floors, slopes, round(shares @ counts))
 
 
 def _line_keeping(share: float, errors: np.ndarray) -> tuple[float, float]:

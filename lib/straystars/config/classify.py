@@ -16,7 +16,7 @@ class Train(Section):
     )
     workers: int | None = setting(
         None,
-        "XGBoost workers that share each fit, one task slot each. Unset: one for models of up to 500,000 rows, which "
+        "XGBoost workers that share each fit, one task slot each. Unset: one for models of up to a million rows, which "
         "are fitted side by side, and otherwise every slot, up to 16.",
         ge=1,
     )

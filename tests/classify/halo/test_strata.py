@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given, strategies
 from numpy.testing import assert_allclose
 
+from straystars.classify.fit import sample_of
 from straystars.classify.halo.strata import stratified_folds, stratify
 from straystars.config import Config
 from straystars.config.load import with_settings
@@ -24,6 +25,7 @@ def test_a_label_too_large_to_gather_is_left_to_the_hash():
     ids = np.arange(200_000)
     sample = stratify([ids[:0], ids[:50]], CONFIG)(ids, np.zeros(len(ids), bool))
     assert_allclose(np.bincount(sample) / len(ids), SHARES, atol=0.004)
+    assert (sample == sample_of(ids, CONFIG)).all()
 
 
 def test_repeats_of_a_star_are_never_on_both_sides():

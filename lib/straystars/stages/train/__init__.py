@@ -15,6 +15,7 @@ from straystars.stages.train.network import train_marchetti2017
 from straystars.store.output import Draft, Output
 
 _NEEDS: tuple[Need, ...] = ("ra", "dec", ("parallax", "spec_distance_pc"), "pmra", "pmdec")
+_WORK_OF_A_BYTE = 2  # against a scan's, in what Spark's further slots could save
 _METHODS = {"default": train_default, "marchetti2017": train_marchetti2017, "veljanoski2019": train_veljanoski2019}
 
 
@@ -22,7 +23,7 @@ def run(inputs: list[str], output: Output, config: Config) -> list[str]:
     splits = plan_splits(inputs, config, _NEEDS)
 
     def build(draft: Draft) -> dict[str, Any]:
-        input_bytes = sum(split.size_bytes for split in splits)
+        input_bytes = _WORK_OF_A_BYTE * sum(split.size_bytes for split in splits)
         with spark_scope(config) if config.train.workers else engine_for(input_bytes, config) as engine:
             models, metrics, histograms = _METHODS[config.train.method](Catalogue(engine, splits), draft, config)
         write_models(models, draft.folder / "models", histograms)

@@ -9,18 +9,18 @@ import numpy as np
 from straystars.classify.boosted import Boosted, log_odds
 from straystars.classify.calibration import HeldOut, calibrate, score_held_out
 from straystars.classify.evaluate import evaluate
-from straystars.classify.fit import TEST, TRAINING, VALIDATION, fit_booster
+from straystars.classify.fit import TEST, TRAINING, VALIDATION, Examples, fit_booster
 from straystars.classify.forest import Forest
 from straystars.engines.boosting import run_workers
 from straystars.engines.spark import Spark
 from straystars.errors import InputError
 from straystars.stages.train.catalogue import Catalogue
 from straystars.stages.train.course import Course
-from straystars.stages.train.examples import Drawn, plan_thinnings, read_examples, write_examples
+from straystars.stages.train.examples import plan_thinnings, read_examples, write_examples
 from straystars.storage import Location
 
-# Workers spend 7 ms a tree exchanging histograms, which is as long as one of them needs for 200,000 examples.
-_MOST_ROWS_FOR_ONE_TASK = 500_000
+# Workers that share a fit spend 7 ms a tree exchanging histograms, so up to this size it pays to keep them apart.
+_MOST_ROWS_FOR_ONE_TASK = 1_000_000
 
 
 class Fitted(NamedTuple):
@@ -44,7 +44,7 @@ def fit_course(
 ) -> tuple[list[Fitted], int]:
     """Every lesson's model, and how many of the `workers` shared each fit. `counts` are (negatives, positives).
 
-    Unless `train.workers` is set, small models are fitted side by side, each whole by one task.
+    Unless `train.workers` is set, models of the usual size are fitted side by side, each whole by one task.
     """
     thinnings = plan_thinnings(catalogue, course, counts)
     rows = [thinning.rows if thinning else count.sum() for thinning, count in zip(thinnings, counts, strict=True)]
@@ -62,14 +62,12 @@ def fit_course(
     return [judge(index, [shares[index] for shares in by_worker]) for index in indices], workers
 
 
-def fit_share(course: Course, read: Callable[[int, int], Drawn], index: int, rank: int) -> Share:
-    """Fit a lesson to the examples of `read(index, rank)`, together with any other workers."""
-    lesson, (ids, examples) = course.lessons[index], read(index, rank)
-    sample = course.sample(index, ids, examples.label)
-    training, validation, test = (examples[sample == which] for which in (TRAINING, VALIDATION, TEST))
-    del ids, examples  # before XGBoost makes its own copies
+def fit_share(course: Course, read: Callable[[int, int, int], Examples], index: int, rank: int) -> Share:
+    """Fit a lesson to the examples of `read(index, rank, sample)`, together with any other workers."""
+    lesson, training, validation = course.lessons[index], read(index, rank, TRAINING), read(index, rank, VALIDATION)
     booster = fit_booster(training, validation, lesson.trees, {"seed": course.config.seed, **lesson.parameters})
     forest = Forest.from_xgboost(booster, range(len(lesson.recipe.features)))
+    test = read(index, rank, TEST)
     sent = b"" if rank else booster  # every worker has the same
     return Share(sent, len(training.label), score_held_out(forest, validation), score_held_out(forest, test))
 

@@ -3,13 +3,14 @@
 import io
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from straystars.catalogue.splits import Split
 from straystars.classify.boosted import FEATURE_SETS
-from straystars.classify.fit import Examples
+from straystars.classify.fit import TEST, TRAINING, VALIDATION, Examples
 from straystars.classify.thinning import PILOT_ROWS_PER_LABEL, Thinning, is_thinned, plan_thinning
 from straystars.seeds import hash_ids, uniform_by_id
 from straystars.stages.train.catalogue import Catalogue
@@ -60,31 +61,32 @@ def draw_examples(catalogue: Catalogue, course: Course, thinnings: Thinnings) ->
 
 
 def write_examples(catalogue: Catalogue, course: Course, thinnings: Thinnings, workers: int, folder: Location) -> None:
-    """A file for each split, lesson and worker. A hash of its id gives a star to its worker."""
+    """A file for each split, lesson, worker and sample. A hash of its id gives a star to its worker."""
 
     def write(number: int, split: Split) -> None:
         for index, (ids, examples) in enumerate(_thinned(course, thinnings, split)):
             ranks = hash_ids(ids, course.config.seed, "worker") % np.uint64(workers)
-            for rank in range(workers):
-                content = io.BytesIO()
-                np.savez(content, ids=ids[ranks == rank], **vars(examples[ranks == rank]))
-                _file(folder, number, index, rank).write_bytes(content.getvalue())
+            samples = course.sample(index, ids, examples.label)
+            for rank, sample in product(range(workers), (TRAINING, VALIDATION, TEST)):
+                rows, content = np.flatnonzero((ranks == rank) & (samples == sample)), io.BytesIO()
+                np.savez(content, ids=ids[rows], **vars(examples[rows]))
+                _file(folder, number, index, rank, sample).write_bytes(content.getvalue())
 
     catalogue.map_numbered(write, "examples")
 
 
-def read_examples(folder: Location, splits: int, index: int, rank: int) -> Drawn:
-    """What `write_examples` left for one lesson and worker."""
+def read_examples(folder: Location, splits: int, index: int, rank: int, sample: int) -> Examples:
+    """What `write_examples` left for one lesson, worker and sample."""
 
     def read(number: int) -> Drawn:
-        arrays = dict(np.load(io.BytesIO(_file(folder, number, index, rank).read_bytes())))
+        arrays = dict(np.load(io.BytesIO(_file(folder, number, index, rank, sample).read_bytes())))
         return Drawn(arrays.pop("ids"), Examples(**arrays))
 
-    return in_id_order(joined(side_by_side(read, range(splits))))
+    return in_id_order(joined(side_by_side(read, range(splits)))).examples
 
 
-def _file(folder: Location, number: int, index: int, rank: int) -> Location:
-    return folder / str(number) / f"{index}-{rank}.npz"
+def _file(folder: Location, number: int, index: int, rank: int, sample: int) -> Location:
+    return folder / str(number) / f"{index}-{rank}-{sample}.npz"
 
 
 def _pilot_sample(course: Course, shares: np.ndarray, split: Split) -> list[Drawn]:
