@@ -1,66 +1,172 @@
-"""Rows a second on one core of a `simulate` task, Parquet writing included, and its memory as the rows add up.
+"""Rows a second on one core of `simulate`'s work, from memory to an uncompressed Parquet file of the same columns.
 
-The peer makes only the last step of that work with the usual tools: astropy turns true Galactocentric states into
-observables, PyGaia gives their errors, and pandas writes them.
+- Observing: both sides are given the true states, magnitudes and surfaces of the same stars. They turn them into
+  observables, look up DR3's errors of astrometry, photometry and velocity, add Gaussian noise and write the rows.
+- A whole task: ours also draws the stars, and integrates the ejected stars and runaways, which are 1.2% of the rows,
+  with those that end outside the limits. No stock tool draws the stars, so the peer is given them for nothing. It
+  observes them as above, and integrates with galpy's `dop853_c` only the orbits that were kept, at our tolerance.
+
+Stock tools do not add the blemishes of real data, so both rows are without them. A note gives our rate with them.
+
+The peer is numpy, PyGaia and pyarrow, in batches that fit the cache, with PyGaia's photometric errors tabulated once.
+It changes frame with astropy or with PyGaia, whichever is faster. The limit is pyarrow's writing of the finished table.
 """
 
-import resource
-import sys
 import tempfile
+from functools import partial
 
+import astropy.units as u
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
+from astropy.coordinates import ICRS, CartesianDifferential, CartesianRepresentation, Galactocentric
+from galpy.orbit import Orbit
+from pygaia.astrometry.vectorastrometry import phase_space_to_astrometry
+from pygaia.errors.astrometric import parallax_uncertainty, proper_motion_uncertainty
+from pygaia.errors.photometric import magnitude_uncertainty
+from pygaia.errors.spectroscopic import radial_velocity_uncertainty
+from pygaia.photometry.transformations import grvs_from_gmingrp
 
+from straystars.catalogue.columns import floats
 from straystars.config.load import load_config
-from straystars.mocks.blocks import BLOCK_ROWS
-from straystars.stages.simulate import built_in_tables, write_tables
+from straystars.galaxy.frames import Frame, Observables
+from straystars.galaxy.galpy_orbits import to_galpy
+from straystars.galaxy.orbits import integrate
+from straystars.galaxy.potentials import FIDUCIAL
+from straystars.mocks.blocks import BLOCK_ROWS, mock_block
+from straystars.mocks.columns import to_table
+from straystars.mocks.draws import BlockDraws
+from straystars.mocks.field import field_for
+from straystars.mocks.observe import observe
+from straystars.mocks.stars import POPULATIONS, count, motion, take
+from straystars.stages.simulate import PARQUET_OPTIONS, built_in_tables, write_tables
 from straystars.storage import locate
-from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks.peers import Limit, print_ratio, rounded, seconds
+from tests.galaxy.peer_potentials import GALPY_MYR, RO_KPC, VO_KMS, in_galpy
 
-BLOCKS = 15
+SETTINGS = ["seed=41", "simulate.rows=100000000"]
+CONFIG, BLEMISHED = load_config(None, [*SETTINGS, "simulate.blemishes=false"]), load_config(None, SETTINGS)
+FRAME = Frame.from_sun(CONFIG.sun)
+BATCH_ROWS, REPEATS, TOLERANCE = 20_000, 5, CONFIG.traceback.tolerance
+MAGNITUDES = np.linspace(4, 21, 35)
+MAGNITUDE_ERRORS = {band: magnitude_uncertainty(band, MAGNITUDES, "dr3") / 1000 for band in ("g", "bp", "rp")}
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+def given_stars(rng):
+    """A batch of field stars within the limits, with their positions and velocities."""
+    stars = field_for(CONFIG.simulate, CONFIG.sun).draw(2 * BATCH_ROWS, rng)
+    stars = take(take(stars, (stars["g"] > 3) & (stars["g"] < 20.7)), slice(BATCH_ROWS))
+    state = FRAME.to_galactocentric(*(stars.pop(name) for name in Observables._fields))
+    return stars, *map(np.asfortranarray, state)
 
 
-def observe_with_astropy(file):
-    import astropy.units as u
-    from astropy.coordinates import ICRS, CartesianDifferential, CartesianRepresentation, Galactocentric
-    from pygaia.errors.astrometric import parallax_uncertainty, proper_motion_uncertainty
+def observed_by_us(stars, position, velocity, rng):
+    seen = observe(stars | motion(FRAME, position, velocity), CONFIG.simulate, BlockDraws(rng, count(stars)))
+    return to_table(seen, np.arange(count(seen)))
 
-    rng = np.random.default_rng(0)
-    position, velocity = rng.normal(size=(2, 3, BLOCK_ROWS))
-    g_mag = rng.uniform(10, 20, BLOCK_ROWS)
-    state = CartesianRepresentation(position * u.kpc, differentials=CartesianDifferential(100 * velocity * u.km / u.s))
+
+def by_astropy(position, velocity):
+    state = CartesianRepresentation(position.T << u.kpc, differentials=CartesianDifferential(velocity.T << u.km / u.s))
     seen = Galactocentric(state).transform_to(ICRS())
-    true = {"parallax": 1 / seen.distance.kpc, "pmra": seen.pm_ra_cosdec.value, "pmdec": seen.pm_dec.value}
-    errors = parallax_uncertainty(g_mag, "dr3"), *proper_motion_uncertainty(g_mag, "dr3")
-    columns = {"ra": seen.ra.deg, "dec": seen.dec.deg, "g": g_mag, "radial_velocity": seen.radial_velocity.value}
-    for (name, values), error in zip(true.items(), errors, strict=True):
-        columns |= {name: rng.normal(values, error / 1e3), f"{name}_error": error / 1e3, f"true_{name}": values}
-    pd.DataFrame(columns).to_parquet(file, compression=None, use_dictionary=False)
+    motions = seen.pm_ra_cosdec.value, seen.pm_dec.value, seen.radial_velocity.value
+    return seen.ra.deg, seen.dec.deg, 1 / seen.distance.kpc, *motions
+
+
+def by_pygaia(position, velocity):
+    offset_pc = FRAME.rotation.T @ (1000 * (position - FRAME.sun_position_kpc)).T
+    ra, dec, *rest = phase_space_to_astrometry(*offset_pc, *FRAME.rotation.T @ (velocity - FRAME.sun_velocity_kms).T)
+    return np.degrees(ra), np.degrees(dec), *rest
+
+
+def observed_by_peer(change_frame, schema, stars, position, velocity, rng):
+    ra, dec, parallax, pmra, pmdec, radial = change_frame(position, velocity)
+    g, size = stars["g"], len(ra)
+    columns = {f"true_{name}": values for name, values in stars.items()}
+    columns |= {"true_distance_kpc": 1 / parallax, "true_pmra": pmra, "true_pmdec": pmdec, "ra": ra, "dec": dec}
+    speed, radius = np.linalg.norm(velocity, axis=1), np.linalg.norm(position, axis=1)
+    columns |= {"true_v_gc_kms": speed, "true_unbound": speed > 521 * (radius / 8.5) ** -0.185}
+
+    errors = parallax_uncertainty(g, "dr3"), *proper_motion_uncertainty(g, "dr3")
+    for name, true, error in zip(("parallax", "pmra", "pmdec"), (parallax, pmra, pmdec), errors, strict=True):
+        columns |= {name: true + error / 1000 * rng.standard_normal(size), f"{name}_error": error / 1000}
+    for band, table in MAGNITUDE_ERRORS.items():
+        noise = np.interp(stars[band], MAGNITUDES, table) * rng.standard_normal(size)
+        columns[f"phot_{band}_mean_mag"] = stars[band] + noise
+    grvs, error = stars["rp"] + grvs_from_gmingrp(g - stars["rp"]), np.full(size, np.nan)
+    bright = np.flatnonzero(grvs <= 14)
+    error[bright] = radial_velocity_uncertainty(grvs[bright], stars["teff_k"][bright], stars["logg"][bright], "dr3")
+    columns |= {
+        "true_radial_velocity": radial,
+        "radial_velocity": radial + error * rng.standard_normal(size),
+        "radial_velocity_error": error,
+        "grvs_mag": np.where(np.isnan(error), np.nan, grvs),
+        "bp_rp": columns["phot_bp_mean_mag"] - columns["phot_rp_mean_mag"],
+        "ruwe": np.ones(size),
+        "source_id": np.arange(size),
+    }
+    columns |= {name: np.zeros(size) for name in schema.names if name.endswith("_corr")}
+    arrays = {"release": pa.repeat("mock", size), "population": pa.array(POPULATIONS).take(stars["population"])}
+    for field in schema:
+        if field.name in columns:
+            values = columns[field.name].astype(field.type.to_pandas_dtype(), copy=False)
+            arrays[field.name] = pa.array(values, from_pandas=True)
+    return pa.table([arrays.get(field.name) or pa.nulls(size, field.type) for field in schema], schema=schema)
+
+
+def seconds_of_galpy(block):
+    """To fly a block's ejected stars and runaways from where they began to where they are."""
+    rows = block.filter(block["true_flight_time_myr"].is_valid())
+    true = ("ra", "dec", "true_distance_kpc", "true_pmra", "true_pmdec", "true_radial_velocity")
+    position, velocity = FRAME.to_galactocentric(*(floats(rows, name) for name in true))
+    flight_myr = floats(rows, "true_flight_time_myr")
+    start, launch = integrate(FIDUCIAL, position, velocity, -flight_myr)
+    orbits, potential = Orbit(to_galpy(start / RO_KPC, launch / VO_KMS)), in_galpy("fiducial")
+    times = np.outer(flight_myr / GALPY_MYR, [0, 1])
+    options = {"method": "dop853_c", "numcores": 1, "progressbar": False, "rtol": TOLERANCE, "atol": TOLERANCE}
+    taken = seconds(lambda: orbits.integrate(times, potential, **options), repeats=2)
+    assert np.median(np.abs(RO_KPC * orbits.getOrbit()[:, -1, 3] - position[:, 2])) < 1e-3
+    return taken
 
 
 def main():
     pa.set_cpu_count(1)
-    rows = (BLOCKS + 1) * BLOCK_ROWS
-    config = load_config(None, [f"simulate.rows={rows}"])
+    rng = np.random.default_rng(41)
+    batches, block = [given_stars(rng) for _ in range(BLOCK_ROWS // BATCH_ROWS)], mock_block(CONFIG, 0)
+    sides = {
+        "straystars": observed_by_us,
+        "astropy and PyGaia": partial(observed_by_peer, by_astropy, block.schema),
+        "PyGaia and numpy": partial(observed_by_peer, by_pygaia, block.schema),
+    }
+    ours, *theirs = (observed(*batches[0], rng) for observed in sides.values())
+    for table in theirs:
+        for name in "dec", "true_pmra", "true_radial_velocity", "parallax_error":
+            np.testing.assert_allclose(floats(table, name), floats(ours, name), rtol=1e-5, atol=1e-5)
+
     with tempfile.TemporaryDirectory() as scratch:
-        folder, peaks = locate(scratch, config.storage), []
+        files = iter(range(10**6))  # each is new, since replacing one takes longer
 
-        def write(blocks):
-            for block in blocks:
-                write_tables(built_in_tables, config, folder, (0, block))
-                peaks.append(peak_megabytes())
+        def write(table):
+            pq.write_table(table, f"{scratch}/{next(files)}.parquet", **PARQUET_OPTIONS)
 
-        first = seconds(lambda: write([0]))
-        ours = BLOCKS * BLOCK_ROWS / seconds(lambda: write(range(1, BLOCKS + 1)))
-        theirs = BLOCK_ROWS / seconds(lambda: observe_with_astropy(f"{scratch}/peer.parquet"), repeats=3)
-    print_ratio("simulate, one core", "rows/s", ours, "astropy and PyGaia, observing only", theirs)
-    print(f"A process's first block, with imports and tables, takes {first:.1f} s.")
-    print(f"Peak memory: {peaks[2]:.0f} MB after {3 * BLOCK_ROWS:,} rows, {peaks[-1]:.0f} MB after {rows:,}.")
+        def observe_and_write(observed):
+            write(pa.concat_tables(observed(*batch, rng) for batch in batches))
+
+        def task(config):
+            write_tables(built_in_tables, config, locate(scratch, CONFIG.storage), (next(files), next(files)))
+
+        taken = {name: seconds(partial(observe_and_write, observed), REPEATS) for name, observed in sides.items()}
+        whole, blemished = (BLOCK_ROWS / seconds(partial(task, config), REPEATS) for config in (CONFIG, BLEMISHED))
+        limit = Limit("writing the Parquet", BLOCK_ROWS / seconds(lambda: write(block), REPEATS))
+    rates = {name: BLOCK_ROWS / time for name, time in taken.items()}
+    observing = rates.pop("straystars")
+    peer = max(rates, key=rates.get)
+    print_ratio("`simulate`: observing given stars, one core", "rows/s", observing, peer, rates[peer], limit)
+    with_orbits = BLOCK_ROWS / (taken[peer] + seconds_of_galpy(block))
+    print_ratio("`simulate`: a whole task, one core", "rows/s", whole, f"{peer}, with galpy", with_orbits, limit)
+    print(f"With the blemishes, which is the default, a `simulate` task makes {rounded(blemished)} rows/s.")
+    print(
+        "Stock tools observe given stars at", " and ".join(f"{rounded(r)} rows/s ({n})" for n, r in rates.items()) + "."
+    )
 
 
 if __name__ == "__main__":

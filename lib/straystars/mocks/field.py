@@ -104,11 +104,12 @@ class Field:
     def _sight_lines(self, direction: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Galactocentric x, y and z of a unit vector in each (longitude, latitude) cell, north or south."""
         longitude, latitude = _divide(direction, len(_LATITUDE_EDGES_DEG) - 1)
-        l_rad = _within(np.radians(_LONGITUDE_EDGES_DEG), longitude, rng)
+        tangent = np.tan(_within(np.radians(_LONGITUDE_EDGES_DEG), longitude, rng) / 2)
         sin_b = _within(np.sin(np.radians(_LATITUDE_EDGES_DEG)), latitude, rng)
         sin_b *= 2 * rng.integers(2, size=len(direction)) - 1
-        cos_b = np.sqrt(1 - sin_b**2)
-        return self.frame.rotation @ ICRS_TO_GALACTIC.T @ [cos_b * np.cos(l_rad), cos_b * np.sin(l_rad), sin_b]
+        # One tangent of half the longitude costs a tenth of its sine and cosine.
+        scale = np.sqrt(1 - sin_b**2) / (1 + tangent**2)
+        return self.frame.rotation @ ICRS_TO_GALACTIC.T @ [scale * (1 - tangent**2), scale * 2 * tangent, sin_b]
 
     def _visible_stars(
         self, component: np.ndarray, distance_kpc: np.ndarray, a0_mag: np.ndarray, faint: np.ndarray, draws: BlockDraws

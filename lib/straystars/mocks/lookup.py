@@ -29,7 +29,12 @@ def count_below(ascending: np.ndarray, keys: np.ndarray) -> np.ndarray:
 def interpolate(keys: np.ndarray, nodes: ArrayLike, values: ArrayLike) -> np.ndarray:
     """The broken line through the nodes' values, which is level beyond the ends."""
     nodes, values = np.asarray(nodes, float), np.asarray(values, float)
-    slopes = np.diff(values) / np.diff(nodes)
-    keys = np.clip(keys, nodes[0], nodes[-1])
-    stretch = count_below(nodes[1:-1], keys)
-    return (values[:-1] - slopes * nodes[:-1])[stretch] + slopes[stretch] * keys
+    return _interpolate(keys, nodes, values, np.diff(values) / np.diff(nodes))
+
+
+@kernel
+def _interpolate(keys: np.ndarray, nodes: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    found = np.minimum(np.maximum(keys, nodes[0]), nodes[-1])
+    for key, stretch in enumerate(count_below(nodes[1:-1], found)):
+        found[key] = values[stretch] + slopes[stretch] * (found[key] - nodes[stretch])
+    return found

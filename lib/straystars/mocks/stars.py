@@ -24,9 +24,10 @@ _DUST_PATCHINESS = 0.35  # scatter of ln A0 about the smooth disc
 
 
 def take(stars: Stars, index: np.ndarray | slice) -> Stars:
-    if isinstance(index, np.ndarray) and index.dtype == bool:
-        index = np.flatnonzero(index)
-    return {name: values[index] for name, values in stars.items()}
+    if isinstance(index, slice):
+        return {name: values[index] for name, values in stars.items()}
+    rows = np.flatnonzero(index) if index.dtype == bool else index
+    return {name: values.take(rows, axis=0) for name, values in stars.items()}
 
 
 def concatenate(groups: Sequence[Stars]) -> Stars:

@@ -29,7 +29,7 @@ from straystars.store.output import Draft, Output
 
 COMPLETENESS, INJECTED = "completeness.json", "injected.parquet"
 
-_PROBE_BYTES = 700  # of input, whose scan takes as long as making and scoring a probe
+_PROBE_BYTES = 2500  # of input, whose scan takes as long as making and scoring a probe
 
 # The built-in Galaxy's counts are good to a factor of about two, so a catalogue far below them is thinned or cut.
 _LEAST_SHARE_OF_A_WHOLE_CATALOGUE = 0.3

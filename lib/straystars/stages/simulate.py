@@ -26,11 +26,13 @@ from straystars.storage import Location
 from straystars.store.output import Draft, Output
 
 CATALOGUE = "catalogue"
+# Noise does not compress, so no time is spent trying.
+PARQUET_OPTIONS = {"compression": "none", "use_dictionary": ["release", "population"], "write_statistics": False}
 
 _GUMS = "GUMS"
 
 # Engines judge work by its bytes. These are the bytes of input that take as long as making a row.
-_FIELD_ROW_BYTES, _INJECTED_ROW_BYTES, _INPUT_ROW_BYTES = 32, 500, 100
+_FIELD_ROW_BYTES, _INJECTED_ROW_BYTES, _INPUT_ROW_BYTES = 100, 1500, 100
 
 
 class _Plan(NamedTuple):
@@ -74,11 +76,11 @@ def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
 def write_tables(
     tables: Callable[[Config, Any], Iterable[pa.Table]], config: Config, folder: Location, work: tuple[int, Any]
 ) -> Counter[str]:
-    """Write one item's rows, and count their populations. Noise does not compress, so no time is spent trying."""
+    """Write one item's rows, and count their populations."""
     (index, item), populations = work, Counter[str]()
     for number, table in enumerate(tables(config, item)):
         file = folder / f"part-{index:06d}-{number:04d}.parquet"
-        file.write_parquet(table, compression="none", use_dictionary=["release", "population"], write_statistics=False)
+        file.write_parquet(table, **PARQUET_OPTIONS)
         populations.update(
             {found["values"]: found["counts"] for found in table["population"].value_counts().to_pylist()}
         )

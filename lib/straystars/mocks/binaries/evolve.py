@@ -6,6 +6,7 @@ import signal
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -19,9 +20,9 @@ from straystars.mocks.binaries.births import Births
 from straystars.mocks.binaries.spells import STEP_COLUMNS, Spells, spells_of
 
 Result = TypeVar("Result")
+Watch = Callable[[int | None], None]
 
 _AGE_OF_DISC_MYR = 10_000.0
-_CHUNK_BINARIES = 125  # what is evolved again after one is stopped
 _FULLY_CONVECTIVE_MSUN = 0.7
 
 
@@ -29,26 +30,17 @@ def evolve_births(births: Births, settings: Binaries) -> tuple[Spells, list[int]
     """The spells that these binaries' stars spend as B stars, and the numbers of the binaries that were stopped."""
     import cosmic.evolve  # noqa: F401  Imported once here, rather than in every child.
 
-    found: list[Spells] = []
     stopped: list[int] = []
-    for rows in np.array_split(np.arange(len(births.binary)), -(-len(births.binary) // _CHUNK_BINARIES)):
-        while len(rows):
-            chunk = births.rows(rows)
-            spells, last = stoppable(
-                lambda watch, chunk=chunk: _run_cosmic(chunk, settings, watch),  # type: ignore[misc]
-                settings.stop_after_cpu_seconds,
-            )
-            if spells is not None:
-                found.append(spells)
-                break
-            stopped.append(int(chunk.binary[last]))
-            rows = np.delete(rows, last)
-    if not found:
-        raise TransientError("COSMIC finished no binary of a block: raise binaries.stop_after_cpu_seconds.")
-    return {name: np.concatenate([spells[name] for spells in found]) for name in found[0]}, stopped
+    while len(births.binary):
+        spells, last = stoppable(partial(_run_cosmic, births, settings), settings.stop_after_cpu_seconds)
+        if spells is not None:
+            return spells, stopped
+        stopped.append(int(births.binary[last]))
+        births = births.rows(births.binary != stopped[-1])
+    raise TransientError("COSMIC finished no binary of a block: raise binaries.stop_after_cpu_seconds.")
 
 
-def stoppable(work: Callable[[Callable[[int | None], None]], Result], cpu_seconds: float) -> tuple[Result | None, int]:
+def stoppable(work: Callable[[Watch], Result], cpu_seconds: float) -> tuple[Result | None, int]:
     """Run `work(watch)` in a child, in a scratch folder. It calls `watch(item)` as it starts each item.
 
     Return its result; or, if an item crashed or used more than `cpu_seconds`, None and that item. The limit is on
@@ -92,8 +84,9 @@ def stoppable(work: Callable[[Callable[[int | None], None]], Result], cpu_second
     return result, current.value
 
 
-def _run_cosmic(births: Births, settings: Binaries, watch: Callable[[int | None], None]) -> Spells:
-    from cosmic.evolve import FLATTENED_NATAL_KICK_COLUMNS, Evolve
+def cosmic_arguments(births: Births, settings: Binaries) -> dict[str, Any]:
+    """What `Evolve.evolve` takes to keep every time step of these binaries."""
+    from cosmic.evolve import FLATTENED_NATAL_KICK_COLUMNS
     from cosmic.sample.initialbinarytable import InitialBinaryTable
     from cosmic.utils import get_default_BSE_settings
 
@@ -113,6 +106,17 @@ def _run_cosmic(births: Births, settings: Binaries, watch: Callable[[int | None]
     kicks |= {"natal_kick_1": births.natal_kick_kms, "natal_kick_2": births.natal_kick_kms}
     physics = get_default_BSE_settings() | {"zsun": SOLAR_METALLICITY, "pts1": settings.time_step}
     del physics["natal_kick_array"]
+    return {
+        "initialbinarytable": table.assign(randomseed=births.seed, **kicks),
+        "BSEDict": physics,
+        "SSEDict": {"stellar_engine": "sse"},
+        "dtp": 0.0,
+        "bcm_columns": list(STEP_COLUMNS),
+    }
+
+
+def _run_cosmic(births: Births, settings: Binaries, watch: Watch) -> Spells:
+    from cosmic.evolve import Evolve
 
     def one_by_one(task: Callable[[Any], Any], binaries: Iterable[Any]) -> list[Any]:
         results = []
@@ -122,15 +126,9 @@ def _run_cosmic(births: Births, settings: Binaries, watch: Callable[[int | None]
         watch(None)
         return results
 
+    arguments = cosmic_arguments(births, settings)
     warnings.simplefilter("ignore")  # of binaries born in contact, which merge at once
     watch(0)  # COSMIC evolves the first binary once more, outside the pool
-    _, steps, _, supernovae = Evolve.evolve(
-        initialbinarytable=table.assign(randomseed=births.seed, **kicks),
-        BSEDict=physics,
-        SSEDict={"stellar_engine": "sse"},
-        dtp=0.0,
-        bcm_columns=list(STEP_COLUMNS),
-        pool=SimpleNamespace(map=one_by_one),
-    )
+    _, steps, _, supernovae = Evolve.evolve(**arguments, pool=SimpleNamespace(map=one_by_one))
     steps, supernovae = ({name: frame[name].to_numpy() for name in frame} for frame in (steps, supernovae[::2]))
     return spells_of(births, steps, supernovae, settings.accreted_share)

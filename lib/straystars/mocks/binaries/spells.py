@@ -83,7 +83,7 @@ def _appearance(star: int, steps: Steps) -> Steps:
     mass, radius, teff, spin = (steps[f"{name}_{star}"] for name in ("mass", "rad", "teff", "omega_spin"))
     with np.errstate(divide="ignore", invalid="ignore"):
         logg = SUN_LOGG + np.log10(mass / radius**2)
-        share_of_break_up = np.nan_to_num(spin / (_SUN_BREAK_UP_RAD_PER_YR * np.sqrt(mass / radius**3)))
+        share_of_break_up = np.nan_to_num(spin / (_SUN_BREAK_UP_RAD_PER_YR * np.sqrt(mass / radius) / radius))
     return {
         "subtype": np.digitize(teff, _TYPE_EDGES_K) - 1,  # 0 for B0
         "luminosity_class": np.digitize(logg, _CLASS_EDGES_LOGG) - 1,  # 0 for III
