@@ -61,17 +61,19 @@ class Bags:
         return self._gathered([collection])[0] if self._address else collection.compute(scheduler="threads")
 
     def _on_this_machine(self, bag: Any, bar: tqdm, processes: bool) -> list[Any]:
+        from dask import multiprocessing, threaded
         from dask.callbacks import Callback
         from dask.system import CPU_COUNT
         from threadpoolctl import threadpool_limits
 
         workers = min(CPU_COUNT, bag.npartitions)
         if processes:
-            options = {"scheduler": "processes", "pool": self._process_pool(workers)}
+            get = partial(multiprocessing.get, pool=self._process_pool(workers), optimize_graph=False)
         else:
-            options = {"scheduler": "threads", "num_workers": workers}
+            get = partial(threaded.get, num_workers=workers)
+        # Not `bag.compute`, which would send every result to a worker again, only to have them put in one list.
         with Callback(posttask=lambda *_: bar.update()), threadpool_limits(1):
-            return bag.compute(chunksize=1, optimize_graph=False, **options)
+            return [result for (result,) in get(dict(bag.dask), bag.__dask_keys__(), chunksize=1)]
 
     def _process_pool(self, workers: int) -> Executor:
         """Started once. Unlike Python's own workers, loky's do not run the user's script again."""
