@@ -20,7 +20,19 @@ _ROWS = (
     ("Pleiad", PLEIAD, 56.7, 24.1, 7.4, 0.02, 19.9, 0.02, -45.5, 0.02, 5.7, 0.5, 10.5, 0.8),
     ("blank", NO_PARALLAX, 56.8, 24.2, None, None, 1.0, 0.1, 1.0, 0.1, None, None, 19.0, 1.0),
 )
-QUICK = ("--set", "traceback.potentials=fiducial", "--set", "traceback.orbits=64", "--set", "traceback.time_myr=300")
+_QUICK = {"traceback.potentials": "fiducial", "traceback.orbits": 64, "traceback.time_myr": 300}
+QUICK_SETTINGS = {"release": "dr2", **_QUICK}
+QUICK = tuple(word for key, value in _QUICK.items() for word in ("--set", f"{key}={value}"))
+
+FUNNEL = {
+    "input_rows": 1000,
+    "releases": {"dr2": 1000},
+    "models": {"source": "shipped", "fingerprint": "0123"},
+    "scored_by": {"hvs_6d": 0, "hvs_5d": 990},
+    "unfamiliar": {"parallax": 0.87},
+    "shortlist": {"dropped": {"unusable": 10, "no_model": 0, "gate": 970, "threshold": 11, "cap": 5}, "kept": 4},
+    "halo": {"dropped": {"unusable": 10, "no_model": 990}, "kept": 0},
+}
 
 
 def four_stars():

@@ -13,9 +13,8 @@ import straystars
 from straystars.api import batches
 from straystars.api.kinds import to_arrow
 from straystars.catalogue.astropy_tables import to_astropy
-from tests.searches import PLEIAD, S5_HVS1, finished, four_stars
+from tests.searches import PLEIAD, QUICK_SETTINGS, S5_HVS1, finished, four_stars
 
-QUICK = {"release": "dr2", "traceback.potentials": "fiducial", "traceback.orbits": 64, "traceback.time_myr": 300}
 IDS = four_stars()["source_id"].to_pylist()
 KINDS = {
     pa.Table: four_stars,
@@ -35,10 +34,12 @@ def numbers(column):
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
 def test_each_kind_of_table_comes_back_as_itself_and_is_not_changed(kind, call, column):
     given, function = KINDS[kind](), getattr(straystars, call)
-    found = function(given, settings=QUICK)
+    found = function(given, settings=QUICK_SETTINGS)
     assert type(found) is kind
     assert np.asarray(found["source_id"]).tolist() == IDS
-    np.testing.assert_array_equal(numbers(found[column]), numbers(function(four_stars(), settings=QUICK)[column]))
+    np.testing.assert_array_equal(
+        numbers(found[column]), numbers(function(four_stars(), settings=QUICK_SETTINGS)[column])
+    )
     assert np.isfinite(numbers(found[column])).tolist() == [True, True, True, False]
     assert repr(given) == repr(KINDS[kind]())
     if kind is pd.DataFrame:
@@ -50,10 +51,10 @@ def test_each_kind_of_table_comes_back_as_itself_and_is_not_changed(kind, call, 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
 def test_batches_change_nothing_and_a_result_shares_no_memory_with_its_table(kind, monkeypatch):
     given = KINDS[kind]()
-    whole = [call(given, settings=QUICK) for call in (straystars.read, straystars.score)]
+    whole = [call(given, settings=QUICK_SETTINGS) for call in (straystars.read, straystars.score)]
     monkeypatch.setattr(batches, "_BATCH_ROWS", 3)
     for call, expected in zip((straystars.read, straystars.score), whole, strict=True):
-        found = call(given, settings=QUICK)
+        found = call(given, settings=QUICK_SETTINGS)
         assert to_arrow(found) == to_arrow(expected)
         if kind is not pa.Table:  # which cannot be written to
             assert not np.shares_memory(np.asarray(found["ra"]), np.asarray(given["ra"]))
@@ -62,8 +63,10 @@ def test_batches_change_nothing_and_a_result_shares_no_memory_with_its_table(kin
 def test_the_numbers_are_those_of_the_command(tmp_path):
     directory = finished("run", tmp_path, "--set", "report.cards=0")
     expected = pq.read_table(directory / "candidates.parquet").to_pylist()[0]
-    scored = straystars.score(tmp_path / "stars.parquet", settings=QUICK)
-    found = straystars.characterise(scored, settings=QUICK)[0]  # corrected once, though it has gone through twice
+    scored = straystars.score(tmp_path / "stars.parquet", settings=QUICK_SETTINGS)
+    found = straystars.characterise(scored, settings=QUICK_SETTINGS)[
+        0
+    ]  # corrected once, though it has gone through twice
     for name in ("source_id", "parallax", "p_hvs", "distance_kpc", "v_gc_kms", "r_peri_kpc", "verdict"):
         assert found[name] == expected[name]
     from_disk = straystars.draws(directory, str(S5_HVS1), 8192).to_table()
@@ -75,9 +78,9 @@ def test_units_are_honoured_and_a_wrong_one_is_refused():
     other = plain.copy()
     for name, unit in {"ra": u.rad, "parallax": u.arcsec, "pmra": u.uas / u.yr, "radial_velocity": u.m / u.s}.items():
         other[name] = other[name].to(unit)
-    expected, found = (straystars.characterise(table, settings=QUICK)["v_gc_kms"] for table in (plain, other))
+    expected, found = (straystars.characterise(table, settings=QUICK_SETTINGS)["v_gc_kms"] for table in (plain, other))
     np.testing.assert_allclose(numbers(found), numbers(expected), rtol=1e-9)
-    assert straystars.score(other, settings=QUICK)["parallax"].unit == u.arcsec
+    assert straystars.score(other, settings=QUICK_SETTINGS)["parallax"].unit == u.arcsec
     other["parallax"] = other["parallax"].value * u.kg
     with pytest.raises(straystars.InputError, match="parallax"):
         straystars.read(other)
@@ -115,11 +118,11 @@ def test_a_spark_frame_is_scored_lazily_and_alike(spark):
     frame = frame.withColumnRenamed("phot_g_mean_mag", "G.mag").withColumn("own", col("ra").cast("string"))
     frame = frame.withMetadata("parallax", {"unit": "arcsec"})
     spark.context.setJobGroup("lazy", "")
-    scored = straystars.score(frame.coalesce(1), settings=QUICK | {"columns.phot_g_mean_mag": "G.mag"})
+    scored = straystars.score(frame.coalesce(1), settings=QUICK_SETTINGS | {"columns.phot_g_mean_mag": "G.mag"})
     assert list(spark.context.statusTracker().getJobIdsForGroup("lazy")) == []
     added = ["p_hvs", "hvs_model", "p_halo", "halo_model"]
     assert scored.columns == straystars.score(scored).columns == [*frame.columns, *added]
-    expected = straystars.score(four_stars(), settings=QUICK)
+    expected = straystars.score(four_stars(), settings=QUICK_SETTINGS)
     assert {row.source_id: row.p_hvs for row in scored.collect()} == dict(
         zip(IDS, expected["p_hvs"].to_pylist(), strict=True)
     )
@@ -129,7 +132,7 @@ def test_a_spark_frame_is_scored_lazily_and_alike(spark):
 
 def test_draws_are_the_same_states_in_astropy_and_galpy():
     sun = {"sun.distance_kpc": 8.3, "sun.velocity_kms": (14, 232, 7), "distance.prior": "exponential"}
-    candidates = straystars.characterise(four_stars().to_pandas(), settings=QUICK | sun)
+    candidates = straystars.characterise(four_stars().to_pandas(), settings=QUICK_SETTINGS | sun)
     draws = straystars.draws(candidates, S5_HVS1, 50)
     table, frame = draws.to_table(), draws.to_skycoord().transform_to(draws.frame)
     np.testing.assert_allclose(frame.cartesian.xyz.to_value(u.kpc), [table[f"{n}_kpc"] for n in "xyz"], atol=1e-6)

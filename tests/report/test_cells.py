@@ -30,13 +30,8 @@ def test_rounding_moves_a_value_by_less_than_its_error(value, share):
 
 
 def test_a_probability_is_never_rounded_to_a_certainty():
-    assert [probability(value) for value in (0.0, 0.004, 0.5, 0.996, 1.0)] == [
-        "<0.01",
-        "<0.01",
-        "0.50",
-        ">0.99",
-        ">0.99",
-    ]
+    spelt = [probability(value) for value in (0.0, 0.004, 0.02, 0.98, 0.996, 1.0)]
+    assert spelt == ["<0.01", "<0.01", "0.02", "0.98", ">0.99", ">0.99"]
 
 
 def test_latex_treats_users_text_as_text():

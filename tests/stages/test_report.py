@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.be_stars import be_stars
-from tests.searches import PLEIAD, S5_HVS1, finished, four_stars
+from tests.searches import PLEIAD, QUICK, S5_HVS1, finished, four_stars
 
 
 def words(directory):
@@ -44,6 +44,14 @@ def test_reporting_again_keeps_the_settings_that_made_the_results(straystars, co
     assert json.loads((copy / "manifest.json").read_text())["config"]["sun"]["distance_kpc"] == 8.2
     pdfs = {file.stem: file.read_bytes()[:5] for file in (copy / "figures").iterdir()}
     assert pdfs == dict.fromkeys(["sky", "speed_radius", "toomre", "colour_magnitude", f"star_dr2_{S5_HVS1}"], b"%PDF-")
+
+
+def test_a_reused_scans_other_settings_are_not_given_as_the_runs(straystars, searched, copy):
+    again = ("--set", "release=dr2", *QUICK, "--set", "report.cards=0")
+    assert straystars("run", searched.parent / "stars.parquet", "-o", copy, *again).status == 0
+    assert json.loads((copy / "manifest.json").read_text())["steps"]["scan"]["config"]["sun"]["distance_kpc"] == 8.2
+    assert "The Sun is 8.122 kpc" in words(copy)
+    assert "sun.distance_kpc" not in words(copy)
 
 
 def test_a_page_elsewhere_is_the_same_and_leaves_the_directory_alone(straystars, copy, tmp_path):

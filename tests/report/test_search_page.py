@@ -1,0 +1,99 @@
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import pyarrow as pa
+import pytest
+
+import straystars
+from straystars.config import Config
+from straystars.config.load import with_settings
+from straystars.config.report import Report
+from straystars.report.page import PAGE, files_of_page
+from straystars.report.reasons import DECLARING
+from straystars.report.search_page import Scanned, Search, search_chapter
+from straystars.report.stars import facts_of, links_of
+from straystars.report.style import plot_style
+from tests.searches import FUNNEL, QUICK_SETTINGS, S5_HVS1, four_stars, multiplied
+
+CONFIG = with_settings(Config(), QUICK_SETTINGS)
+
+
+def chapter_of(candidates, scanned=None, **settings):
+    return search_chapter(Search(candidates, candidates, CONFIG, True, scanned), Report(**settings))
+
+
+def test_a_card_gives_each_number_under_its_label_and_unit(candidates):
+    star, _, pleiad, _ = candidates.to_pylist()
+    facts = {label: (cell.key, unit) for group in facts_of(star, CONFIG).values() for label, cell, unit in group}
+    assert facts["Distance, from the prior"] == (star["distance_kpc"], "kpc")
+    assert facts["Time since then"] == (star["flight_time_myr"], "Myr")
+    assert facts["Distance needed"] == (pytest.approx(8.85, abs=0.1), "kpc")  # Koposov+2020: 8.884 kpc, 4.8 Myr
+    assert facts["Flight time"] == (pytest.approx(4.8, abs=0.1), "Myr")
+    assert [label for label, _, _ in facts_of(pleiad, CONFIG)["If it came straight from the centre"]] == ["Misfit, χ²"]
+
+
+def test_a_lower_bound_is_marked_and_never_rounded_up(candidates):
+    star = candidates.to_pylist()[1] | {"p_unbound": 0.899}
+    facts = {label: cell.text for label, cell, _ in facts_of(star, CONFIG)["Now"]}
+    assert facts["Probability unbound"] == "≥0.89"
+    assert facts["Galactocentric speed"].startswith("≥")
+
+
+def test_the_page_repeats_the_scans_warning(candidates):
+    chapter = chapter_of(candidates, Scanned(FUNNEL, four_stars()[:0], CONFIG), cards=0)
+    assert chapter.headline == "Found 1 hypervelocity candidate among 1,000 rows."
+    assert "The shortlist was full: 5 more passed" in chapter.details[1]
+    assert "differ from the models' training set in parallax (87% of stars)" in chapter.details[2]
+
+
+def test_a_search_that_scored_nothing_is_no_result(candidates):
+    funnel = FUNNEL | {"shortlist": {"dropped": {"unusable": 10, "no_model": 990, "cap": 0}, "kept": 0}}
+    chapter = chapter_of(candidates[:0], Scanned(funnel, four_stars()[:0], CONFIG))
+    assert chapter.headline.startswith("No model of hypervelocity stars could score")
+    assert "Finding none" not in " ".join(chapter.details)
+
+
+def test_a_bound_star_from_the_centre_is_no_find(candidates):
+    index = candidates.schema.get_field_index("verdict")
+    chapter = chapter_of(candidates[2:3].set_column(index, "verdict", [["bound_hvs"]]), cards=0)
+    assert chapter.headline == "Found no hypervelocity star among 1 star."
+    assert "nearly all such stars belong to the halo" in chapter.details[1]
+
+
+def test_links_are_by_id_or_else_by_position_and_a_mock_has_none():
+    star = {"source_id": S5_HVS1, "release": "dr2", "ra": 343.715345, "dec": -51.195607}
+
+    def queries(**changes):
+        return {name: parse_qs(urlsplit(link).query) for name, link in links_of(star | changes, CONFIG).items()}
+
+    assert queries()["SIMBAD"] == {"Ident": [f"Gaia DR2 {S5_HVS1}"]}
+    assert queries()["Gaia archive"]["QUERY"] == [f"SELECT * FROM gaiadr2.gaia_source WHERE source_id = {S5_HVS1}"]
+    for changes in ({"source_id": -5}, {"source_id": 3}, {"release": "unknown"}):
+        assert [query["Coord"] for query in queries(**changes).values()] == [["343.715345 -51.195607"]]
+    assert queries(release="mock") == {}
+
+
+def test_an_inputs_own_columns_do_not_pass_for_ours(candidates):
+    own = candidates.append_column("p_hvs", pa.array(["high"] * 4)).append_column("population", pa.array([1, 2, 3, 4]))
+    table = chapter_of(own, cards=1).parts[1].tables[1]
+    assert {"Score", "Truly"}.isdisjoint(heading.title for heading in table.headings)
+
+
+def test_the_largest_page_is_under_ten_megabytes(candidates):
+    with pytest.raises(ValueError, match="less than or equal"):
+        Report(cards=21)
+    with plot_style():
+        chapter = chapter_of(multiplied(candidates, 30_000), cards=20, table_rows=2000)
+        page = files_of_page([chapter], with_pdf=False)[PAGE]
+    assert page.count(b'<article class="card') == 20
+    assert b"the first 2,000 of 30,000 stars" in page
+    assert len(page) < 9e6
+
+
+def test_every_module_that_declares_a_flag_is_known_to_the_page():
+    package = Path(straystars.__file__).parent
+    files = [
+        file for file in package.rglob("*.py") if re.search(r"^\w+ = Flag\(", file.read_text("utf-8"), re.MULTILINE)
+    ]
+    assert {".".join(file.relative_to(package).with_suffix("").parts) for file in files} == set(DECLARING)
