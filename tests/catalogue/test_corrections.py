@@ -146,3 +146,33 @@ def test_the_fastest_stars_of_dr2_slow_down(data):
     found = characterise_stars(load(data / "fast_stars/marchetti2019_dr2.csv", config=config), config).candidates
     loss = 1 - floats(found, "v_gc_kms") / floats(found, "published_v_gc_kms")
     assert ((loss > 0.15) & (loss < 0.40)).sum() > 10
+
+
+@pytest.mark.parametrize(
+    ("teff", "grvs_mag", "shift_kms", "error_factor"),
+    [(5000, 11.5, -0.0305, 1.1107), (5000, 7.0, 0, 1), (9000, 12.5, 0, 0.9506), (9000, 5.5, 0, 1)],
+)
+def test_each_velocity_recipe_holds_only_in_its_published_range(teff, grvs_mag, shift_kms, error_factor):
+    given = stars(1, radial_velocity=10.0, radial_velocity_error=1.0, grvs_mag=grvs_mag, rv_template_teff=float(teff))
+    table = conform(given, Config())
+    assert shift(table, "radial_velocity") == pytest.approx([shift_kms], abs=1e-4)
+    assert floats(table, "radial_velocity_error") == pytest.approx([error_factor], abs=1e-4)
+
+
+def test_a_six_parameter_solution_goes_by_its_pseudocolour_even_beside_a_wavenumber():
+    on_the_ecliptic = {"ra": 0.0, "dec": 0.0, "phot_g_mean_mag": 18.0}
+    table = conform(stars(1, **on_the_ecliptic, astrometric_params_solved=95, pseudocolour=1.3), Config())
+    published = published_zero_point(*(np.array([value]) for value in (18.0, np.nan, 1.3, 0.0, 95)))
+    assert floats(table, "parallax_zero_point") == pytest.approx(published, abs=1e-6)
+
+
+def test_the_wavenumber_implied_by_a_colour_is_lindegrens():
+    """Lindegren+2021 give 1.76 - (1.61 / pi) atan(0.531 (BP - RP)), which is 1.3575 where the arc is 45 degrees."""
+    by_colour = conform(stars(20, nu_eff_used_in_astrometry=None, bp_rp=1 / 0.531), Config())
+    by_wavenumber = conform(stars(20, nu_eff_used_in_astrometry=1.3575), Config())
+    np.testing.assert_allclose(floats(by_colour, "parallax"), floats(by_wavenumber, "parallax"), atol=1e-9, rtol=0)
+
+
+def test_the_inflation_of_bright_stars_errors_is_held_at_its_value_at_seven():
+    table = conform(stars(3, phot_g_mean_mag=[4.0, 7.0, 9.0], parallax_error=1.0), Config())
+    assert floats(table, "parallax_error") == pytest.approx([1.13862, 1.13862, 1.12678], abs=1e-5)

@@ -27,6 +27,8 @@ def pairs(old, new):
         (later(), [(0, 0, False)]),
         (later(ref_epoch=None, release="unknown"), [(0, 0, False)]),
         (later(pmra=3001.5), [(0, 0, False)]),
+        (later(20, ref_epoch=None, release="unknown"), []),  # more than it moves between any two releases
+        (later(pmra=3012.0, pmra_error=3.0), [(0, 0, False)]),
         (later(pmra=3020.0), []),
         (later(1.5), []),
         (later(60, source_id=1), []),  # the id has gone to another star

@@ -7,6 +7,7 @@ from tests.catalogue.samples import load, settings, stars
 
 FAR = {"parallax": 0.02, "parallax_error": 0.05, "pmra_error": 0.05, "pmdec_error": 0.05, "radial_velocity": None}
 IN_LMC = FAR | {"ra": 84.68, "dec": -69.10, "pmra": 1.70, "pmdec": 0.68}  # 30 Doradus
+IN_M3 = FAR | {"ra": 205.548, "dec": 28.377, "pmra": -0.152, "pmdec": -2.670, "parallax": 0.1}  # at 10.2 kpc
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,11 @@ IN_LMC = FAR | {"ra": 84.68, "dec": -69.10, "pmra": 1.70, "pmdec": 0.68}  # 30 D
         (FAR | {"ra": 288.0, "dec": -31.5, "pmra": -2.7, "pmdec": -1.55}, {"sagittarius_member"}),
         (FAR | {"ra": 201.9, "dec": -47.3, "pmra": -3.6, "pmdec": -6.3, "parallax": 0.19}, {"cluster_member"}),
         (FAR | {"ra": 204.0, "dec": -47.3, "pmra": -3.6, "pmdec": -6.3, "parallax": 0.19}, set()),
+        (IN_M3 | {"dec": 28.377 + 0.3}, {"cluster_member"}),  # 53 pc from its centre
+        (IN_M3 | {"dec": 28.377 + 0.4}, set()),
+        (IN_M3 | {"parallax": 0.26}, {"cluster_member"}),  # 3 sigma in front
+        (IN_M3 | {"parallax": 0.26, "pmra": 0.62}, set()),  # and 3 sigma astray
+        (IN_M3 | {"parallax": -0.3}, {"cluster_member"}),
         (FAR | {"classprob_dsc_combmod_quasar": 0.99}, {"quasar"}),
         (FAR | {"in_qso_candidates": True, "pmra": 0.05, "pmdec": 0.0}, {"quasar"}),
         (FAR | {"in_qso_candidates": True, "pmra": 35.0}, set()),
@@ -52,6 +58,11 @@ def test_real_sources_towards_the_large_cloud(data):
     assert (is_towards & ~is_near).sum() >= 20
     assert found[is_towards & ~is_near].mean() > 0.8
     assert not found[is_near].any()
+
+
+def test_few_foreground_stars_of_a_bulge_field_are_taken_for_members(data):
+    """These stars were chosen by their distances, and lie in front of two clusters and of Sagittarius."""
+    assert is_member(load(data / "gaia/dr3_disc_fields/NGC_6520_stars_in_region.tsv")).mean() < 0.005
 
 
 def test_known_hypervelocity_stars_and_nearby_stars_are_no_members(data):

@@ -98,3 +98,19 @@ def test_the_impostors_neighbour_is_found_in_another_file(straystars, tmp_path, 
     )
     assert ended.status == 0, ended.err
     assert pq.read_table(tmp_path / "out/shortlist")["flags"].to_pylist() == [flag]
+
+
+@pytest.mark.parametrize(
+    ("sources", "without_parallax", "without_velocity", "expected"),
+    [(100, 10, 90, True), (88, 10, 80, False), (1000, 9, 900, False), (1000, 100, 490, False)],
+)
+def test_the_limits_of_an_uncut_cell(sources, without_parallax, without_velocity, expected):
+    """At the Galactic pole the floor is 1,500 a square degree, or 94 in a cell of a sixteenth of one."""
+    around = np.array([[sources, without_parallax, without_velocity, sources]])
+    assert is_uncut(stars(1, ra=192.86, dec=27.13), around).tolist() == [expected]
+
+
+def test_a_neighbour_counts_down_to_the_faintest_candidate_that_can_be_cleared():
+    pair = stars(2, ra=10.0, dec=[10.0, 10.001], phot_g_mean_mag=[16.95, 16.9], radial_velocity=np.nan)
+    table = conform(pair, Config())
+    assert has_bright_neighbour(table, bright_stars(table, Config()), Config()).tolist() == [True, False]

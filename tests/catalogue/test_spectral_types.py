@@ -93,3 +93,8 @@ def test_hipparcos_is_understood_and_gives_the_built_in_be_stars(data):
     histogram, tally = count_types(texts, only_emission=True)
     assert tally["with_type"] / tally["written"] == pytest.approx(0.971, abs=0.001)
     np.testing.assert_allclose(histogram[10:20], hipparcos_be_stars()[10:20])
+
+
+def test_a_range_that_ends_in_a_fraction_keeps_the_bins_between():
+    """A third each for B0, B1 and B1.5, which is half B1 and half B2."""
+    assert bins("B0-1.5V") == pytest.approx({"B0V": 1 / 3, "B1V": 1 / 2, "B2V": 1 / 6})

@@ -1,8 +1,10 @@
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from straystars.catalogue.columns import floats
 from straystars.catalogue.load import conform
 from straystars.catalogue.read import read_split
 from straystars.catalogue.splits import plan_splits
@@ -10,7 +12,7 @@ from straystars.catalogue.tables import concatenate, each_star_once
 from straystars.catalogue.untyped import settled_type
 from straystars.config import Config
 from straystars.errors import InputError
-from tests.catalogue.samples import load, stars, write
+from tests.catalogue.samples import load, settings, stars, write
 
 
 @pytest.mark.parametrize(
@@ -81,3 +83,23 @@ def test_the_fullest_repeat_is_kept_in_any_order(order):
 def test_ids_that_went_through_floats_are_refused():
     with pytest.raises(InputError, match="lost digits"):
         conform(stars(2, source_id=[5932173855446728064.0, float("nan")]), Config())
+
+
+def test_colour_and_parallax_error_are_derived_as_gaia_derives_them(data):
+    from astropy.io import fits
+
+    gaia = fits.getdata(data / "gaia/all_sky/gdr3_sm.fits")
+    derived = settings(columns={"bp_rp": "", "parallax_error": ""}, corrections__enabled=False)
+    table = load(data / "gaia/all_sky/gdr3_sm.fits", config=derived)
+    for name in "bp_rp", "parallax_error":
+        np.testing.assert_allclose(floats(table, name), gaia[name], atol=1e-5)
+
+
+def test_positions_that_vizier_has_moved_are_at_the_epoch_2000():
+    given = stars(1, ref_epoch=None, release="dr3").rename_columns({"ra": "RAJ2000", "dec": "DEJ2000"})
+    assert conform(given, Config())["ref_epoch"].to_pylist() == [2000]
+
+
+def test_the_fastest_star_listed_at_two_epochs_is_one_star():
+    barnards = stars(2, source_id=4472832130942575872, ra=269.45, dec=[4.6934, 4.7394])
+    assert len(conform(barnards, Config())) == 1

@@ -24,6 +24,10 @@ def raised(**columns):
         ({"ruwe": 1.41}, {"high_ruwe"}),
         ({"parallax": -1.0, "parallax_error": 0.1}, {"negative_parallax"}),
         ({"parallax": -0.3, "parallax_error": 0.1}, set()),
+        ({"parallax": -1.0, "parallax_error": 0.5}, set()),
+        ({"parallax": -0.2, "parallax_error": 0.02}, {"negative_parallax"}),
+        ({"rv_nb_transits": 10}, set()),
+        ({"radial_velocity": -1017.0}, set()),  # beyond the range that Gaia searches
         ({"rv_nb_transits": 9}, {"rv_few_transits"}),
         ({"rv_nb_transits": 9, "ref_epoch": 2015.5}, set()),
         ({"rv_expected_sig_to_noise": 4.9}, {"rv_low_signal"}),

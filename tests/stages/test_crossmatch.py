@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as pacsv
@@ -72,6 +74,27 @@ def test_a_star_moving_200_mas_a_year_is_matched_from_epoch_2000(match, release)
     assert velocities(match(stars, survey)) == [77, 5]
 
 
+def test_a_star_that_has_left_its_cell_of_the_sieve_is_matched(match):
+    barnards = STAR | {"dec": 20.02, "pmdec": 10_000.0}
+    assert velocities(match([barnards], [rv(-110.0, ra=10.0, dec=20.02 - 160 * ARCSEC)])) == [-110]
+
+
+@pytest.mark.parametrize("velocity", [1017.0, -2800.0])
+def test_the_speeds_that_are_sought_are_not_taken_for_marks(match, velocity):
+    assert velocities(match([STAR], [rv(velocity, **HERE)])) == [velocity]
+
+
+def test_a_distance_without_an_error_is_too_rough_to_count_as_measured(match):
+    (star,) = match([STAR], [{"spec_distance_pc": 8000.0, **HERE}])
+    assert (star["spec_distance_pc_error"], star["flags"]) == (2400, "outside_error_assumed")
+
+
+@pytest.mark.parametrize(("other", "flags"), [(27.0, ""), (29.0, "rv_conflict")])
+def test_velocities_conflict_from_four_sigma(match, other, flags):
+    """Errors of 3 and 4 km/s, with the tolerance of 5, make a sigma of 7.07."""
+    assert match([STAR], [rv(0.0, 3.0, **HERE)], [rv(other, 4.0, **HERE)])[0]["flags"] == flags
+
+
 def test_a_row_where_a_fast_star_is_now_is_another_star_unless_its_epoch_says_so(match):
     fast = [STAR | {"pmdec": 200.0}]
     assert velocities(match(fast, [rv(1.0, **HERE)])) == [None]
@@ -143,7 +166,9 @@ def test_lamost_and_apogee_are_read_as_they_are(data):
         ra, dec = ("ra_gaia", "dec_gaia") if name == "lamost" else ("RA_astroNN", "DEC_astroNN")
         stars = {"source_id": survey.source_id.tolist(), "ra": survey[ra], "dec": survey[dec], "release": ["dr3"] * 100}
         found = add_outside_measurements(conform(pa.table(stars), config, needs=()), config).to_pandas()
-        is_bad = np.array(["LOW_SNR" in str(words) for words in survey.get("STARFLAGS", [""] * 100)])
+        is_bad = np.array(
+            [bool(re.search("LOW_SNR|BAD_PIXELS", str(words))) for words in survey.get("STARFLAGS", [""] * 100)]
+        )
         assert (found["flags"].str.contains("survey_spectrum_rejected") == is_bad).all()
         assert found.spec_radial_velocity[is_bad].isna().all()
         found, survey = found[~is_bad], survey[~is_bad]
@@ -202,6 +227,9 @@ def test_no_stars_and_no_rows_are_no_fault(tmp_path, data):
         ({"snrg": 4.0, "snrr": 8.0}, True),
         ({"snrg": 4.0, "snrr": 30.0}, False),
         ({"CorrelationCoeff": 6.0}, True),
+        ({"CorrectionRV": -12.0}, True),
+        ({"CorrectionRV": -8.0}, False),
+        ({"STARFLAG": 1}, True),
         ({"STARFLAG": 1 << 22}, True),
         ({"STARFLAG": 1 << 9}, False),
         ({"flag_sp": None}, False),

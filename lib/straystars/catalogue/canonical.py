@@ -67,7 +67,7 @@ class Conversion:
         self.as_floats = {source for source in of_floats if sources.count(source) == 1}
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        values = {name: self._convert(batch, KNOWN_COLUMNS[name], source) for name, source in self._known.items()}
+        values = {name: self.column(batch, name) for name in self._known}
         _derive(values)
         if "source_id" in self._known and "designation" not in values:
             cells = plain(batch[self._known["source_id"]])
@@ -86,6 +86,10 @@ class Conversion:
                 fields.append(field.with_name(name))
                 arrays.append(array)
         return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+
+    def column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
+        """One of our columns that the file has, by itself."""
+        return self._convert(batch, KNOWN_COLUMNS[name], self._known[name])
 
     def _convert(self, batch: pa.RecordBatch, column: Column, source: str) -> pa.Array:
         if column.name == "release":  # only its distinct values are looked at

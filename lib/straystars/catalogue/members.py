@@ -25,7 +25,8 @@ _GALAXIES = (
 )
 _CLUSTER_RADIUS_KPC, _CLUSTER_RADIUS_RANGE_DEG, _CLUSTER_SPREAD_KMS = 0.06, (0.1, 0.75), 12.0
 
-_MOTION_SIGMA, _PARALLAX_SIGMA, _STILL_SIGMA = 4.0, 5.0, 5.0
+_MEMBER_SIGMA = 4.0  # of proper motion and parallax together, which 99.9% of members meet
+_STILL_SIGMA = 5.0
 _PARALLAX_FLOOR_MAS = 0.02  # crowding leaves errors too small
 _VELOCITY_REACH_KMS = 150.0
 _CELLS_PER_DEG = 2
@@ -91,7 +92,8 @@ def _belongs(rows: Rows, stars: np.ndarray, systems: np.ndarray) -> np.ndarray:
         for name, axis in (("pmra", east), ("pmdec", north))
     )
     parallax_error = np.hypot(column("parallax_error"), _PARALLAX_FLOOR_MAS)
-    is_in_front = column("parallax") - 1 / distance > _PARALLAX_SIGMA * parallax_error
+    # Only a parallax that is too large counts against it: the field lies in front, and crowding scatters both ways.
+    chi2 += np.fmax((column("parallax") - 1 / distance) / parallax_error, 0) ** 2
     radial = column("radial_velocity")
     if "spec_radial_velocity" in rows.schema.names:
         radial = np.where(np.isnan(column("spec_radial_velocity")), radial, column("spec_radial_velocity"))
@@ -99,7 +101,7 @@ def _belongs(rows: Rows, stars: np.ndarray, systems: np.ndarray) -> np.ndarray:
         np.abs(radial - np.vecdot(velocity, outward)) > _VELOCITY_REACH_KMS + spread
     )
     is_inside = np.vecdot(outward, known.direction[systems]) > known.cos_radius[systems]
-    return is_inside & (chi2 < _MOTION_SIGMA**2) & ~is_in_front & ~is_leaving
+    return is_inside & (chi2 < _MEMBER_SIGMA**2) & ~is_leaving
 
 
 def _nearby_pairs(ra: np.ndarray, dec: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -91,15 +91,15 @@ def count_types(texts: Iterable[str | None], only_emission: bool = False) -> tup
 def selection_function(histogram: np.ndarray, bandwidth: float | None = None) -> np.ndarray:
     """The histogram smoothed by a Gaussian of this deviation in bins (unset: Scott's n^(-1/6)), summing to one."""
     width = bandwidth or histogram.sum() ** (-1 / 6)
-    by_type, by_class = (_kernel(length, width) for length in histogram.shape)
+    by_type, by_class = (_smoothing(length, width) for length in histogram.shape)
     return by_type @ histogram @ by_class.T / histogram.sum()
 
 
-def _kernel(length: int, width: float) -> np.ndarray:
+def _smoothing(length: int, width: float) -> np.ndarray:
     """The share of each bin's stars (a column) that lands in each bin (a row). None is lost over the edges."""
     steps = np.abs(np.subtract.outer(np.arange(length), np.arange(length)))
-    kernel = ndtr((0.5 - steps) / width) - ndtr((-0.5 - steps) / width)
-    return kernel / kernel.sum(axis=0)
+    shares = ndtr((0.5 - steps) / width) - ndtr((-0.5 - steps) / width)
+    return shares / shares.sum(axis=0)
 
 
 def _parse_one(text: str) -> dict[tuple[int, int | None], float] | None:

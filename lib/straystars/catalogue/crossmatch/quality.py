@@ -12,7 +12,8 @@ SURVEY_SPECTRUM_REJECTED = Flag(
     "survey_spectrum_rejected", "A survey has a spectrum that its own quality columns call bad, so it was not used."
 )
 
-_APOGEE_BAD_BITS = sum(1 << bit for bit in (3, 4, 18, 22))  # very bright neighbour, low S/N, bad and failed velocity
+# Low S/N (4), and the bits that SDSS calls bad: many bad pixels, a very bright neighbour, a bad or a failed velocity.
+_APOGEE_BAD_BITS = sum(1 << bit for bit in (0, 3, 4, 18, 22))
 
 # Lower-case column names, and the test that a bad spectrum meets in every one of them that it has a value in.
 _RULES: dict[tuple[str, ...], Callable[[np.ndarray], np.ndarray]] = {

@@ -16,9 +16,7 @@ from straystars.catalogue.crossmatch.quality import is_bad_spectrum, quality_col
 from straystars.catalogue.files import InputFile, find_files
 from straystars.catalogue.formats.detect import open_table
 from straystars.catalogue.formats.table_file import Header, Span, naming_faults
-from straystars.catalogue.ids import to_ids
 from straystars.catalogue.names import Naming, name_columns
-from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.units import scale_to
 from straystars.catalogue.values import plain, to_floats
 from straystars.config import Config
@@ -100,9 +98,10 @@ def read_survey(piece: SurveyPiece, sieve: Sieve, config: Config) -> list[pa.Tab
     recorded = [name for each in piece.quantities if (name := each.columns[2].name) in piece.naming.header.names]
     with naming_faults(piece.file.location):
         table = open_table(piece.file.location, config.read)
-        names = [*convert.sources, *measured, *recorded, *quality_columns(table.header.names)]
-        batches = table.batches(list(dict.fromkeys(names)), piece.span)
-        kept = (batch.filter(sieve.passes(_identity(batch, piece.naming))) for batch in batches)
+        numbers = [*measured, *quality_columns(table.header.names)]
+        names = list(dict.fromkeys([*convert.sources, *numbers, *recorded]))
+        batches = table.batches(names, piece.span, {*convert.as_floats, *(set(numbers) - set(convert.sources))})
+        kept = (batch.filter(sieve.passes(_identity(batch, convert, piece.naming))) for batch in batches)
         return [_our_rows(batch, convert(batch), piece, recorded, config) for batch in kept]
 
 
@@ -150,18 +149,13 @@ def _scale(quantity: Quantity, name: str, header: Header, entry: OutsideCatalogu
     return scale_to(quantity.unit, unit, name)
 
 
-def _identity(batch: pa.RecordBatch, naming: Naming) -> dict[str, np.ndarray]:
+def _identity(batch: pa.RecordBatch, convert: Conversion, naming: Naming) -> dict[str, np.ndarray]:
     """No more than the sieve needs, since this is done to every row of the survey."""
     found = {}
     if "source_id" in naming.known:
-        ids = to_ids(plain(batch[naming.known["source_id"]]), naming.known["source_id"])
-        found["source_id"] = (ids.fill_null(0) if ids.null_count else ids).to_numpy()
+        found["source_id"] = convert.column(batch, "source_id").fill_null(0).to_numpy()
     if naming.known.keys() >= {"ra", "dec"}:
-        for name, sexagesimal in (("ra", 15.0), ("dec", 1.0)):
-            source = naming.known[name]
-            scale = naming.scale(KNOWN_COLUMNS[name], source)
-            angle = to_floats(plain(batch[source]), source, sexagesimal / scale).to_numpy(zero_copy_only=False)
-            found[name] = angle if scale == 1 else angle * scale
+        found |= {name: convert.column(batch, name).to_numpy(zero_copy_only=False) for name in ("ra", "dec")}
     return found
 
 
