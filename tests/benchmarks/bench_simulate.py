@@ -2,11 +2,10 @@
 
 - Observing: both sides are given the true states, magnitudes and surfaces of the same stars. They turn them into
   observables, look up DR3's errors of astrometry, photometry and velocity, add Gaussian noise and write the rows.
-- A whole task: ours also draws the stars, and integrates the ejected stars and runaways, which are 1.2% of the rows,
-  with those that end outside the limits. No stock tool draws the stars, so the peer is given them for nothing. It
-  observes them as above, and integrates with galpy's `dop853_c` only the orbits that were kept, at our tolerance.
-
-Stock tools do not add the blemishes of real data, so both rows are without them. A note gives our rate with them.
+- With orbits: both also fly the ejected stars and runaways, which are 1.2% of the rows, from the same launches. The
+  peer uses galpy's `dop853_c` at our tolerance. This is all of `simulate` that stock tools can do.
+- A whole task, with default settings: ours also draws the stars and their launches, flies those that end outside the
+  limits, and adds the blemishes of real data. The peer does only the work of the row before.
 
 The peer is numpy, PyGaia and pyarrow, in batches that fit the cache, with PyGaia's photometric errors tabulated once.
 It changes frame with astropy or with PyGaia, whichever is faster. The limit is pyarrow's writing of the finished table.
@@ -44,8 +43,8 @@ from straystars.storage import locate
 from tests.benchmarks.peers import Limit, print_ratio, rounded, seconds
 from tests.galaxy.peer_potentials import GALPY_MYR, RO_KPC, VO_KMS, in_galpy
 
-SETTINGS = ["seed=41", "simulate.rows=100000000"]
-CONFIG, BLEMISHED = load_config(None, [*SETTINGS, "simulate.blemishes=false"]), load_config(None, SETTINGS)
+CONFIG = load_config(None, ["seed=41", "simulate.rows=100000000"])
+GAUSSIAN = CONFIG.simulate.model_copy(update={"blemishes": False})
 FRAME = Frame.from_sun(CONFIG.sun)
 BATCH_ROWS, REPEATS, TOLERANCE = 20_000, 5, CONFIG.traceback.tolerance
 MAGNITUDES = np.linspace(4, 21, 35)
@@ -61,7 +60,7 @@ def given_stars(rng):
 
 
 def observed_by_us(stars, position, velocity, rng):
-    seen = observe(stars | motion(FRAME, position, velocity), CONFIG.simulate, BlockDraws(rng, count(stars)))
+    seen = observe(stars | motion(FRAME, position, velocity), GAUSSIAN, BlockDraws(rng, count(stars)))
     return to_table(seen, np.arange(count(seen)))
 
 
@@ -113,8 +112,8 @@ def observed_by_peer(change_frame, schema, stars, position, velocity, rng):
     return pa.table([arrays.get(field.name) or pa.nulls(size, field.type) for field in schema], schema=schema)
 
 
-def seconds_of_galpy(block):
-    """To fly a block's ejected stars and runaways from where they began to where they are."""
+def seconds_of_orbits(block):
+    """Ours and galpy's, to fly a block's ejected stars and runaways from where they began to where they are."""
     rows = block.filter(block["true_flight_time_myr"].is_valid())
     true = ("ra", "dec", "true_distance_kpc", "true_pmra", "true_pmdec", "true_radial_velocity")
     position, velocity = FRAME.to_galactocentric(*(floats(rows, name) for name in true))
@@ -125,7 +124,7 @@ def seconds_of_galpy(block):
     options = {"method": "dop853_c", "numcores": 1, "progressbar": False, "rtol": TOLERANCE, "atol": TOLERANCE}
     taken = seconds(lambda: orbits.integrate(times, potential, **options), repeats=2)
     assert np.median(np.abs(RO_KPC * orbits.getOrbit()[:, -1, 3] - position[:, 2])) < 1e-3
-    return taken
+    return seconds(lambda: integrate(FIDUCIAL, start, launch, flight_myr), repeats=2), taken
 
 
 def main():
@@ -151,22 +150,22 @@ def main():
         def observe_and_write(observed):
             write(pa.concat_tables(observed(*batch, rng) for batch in batches))
 
-        def task(config):
-            write_tables(built_in_tables, config, locate(scratch, CONFIG.storage), (next(files), next(files)))
+        def task():
+            write_tables(built_in_tables, CONFIG, locate(scratch, CONFIG.storage), (next(files), next(files)))
 
         taken = {name: seconds(partial(observe_and_write, observed), REPEATS) for name, observed in sides.items()}
-        whole, blemished = (BLOCK_ROWS / seconds(partial(task, config), REPEATS) for config in (CONFIG, BLEMISHED))
+        whole = seconds(task, REPEATS)
         limit = Limit("writing the Parquet", BLOCK_ROWS / seconds(lambda: write(block), REPEATS))
-    rates = {name: BLOCK_ROWS / time for name, time in taken.items()}
-    observing = rates.pop("straystars")
-    peer = max(rates, key=rates.get)
-    print_ratio("`simulate`: observing given stars, one core", "rows/s", observing, peer, rates[peer], limit)
-    with_orbits = BLOCK_ROWS / (taken[peer] + seconds_of_galpy(block))
-    print_ratio("`simulate`: a whole task, one core", "rows/s", whole, f"{peer}, with galpy", with_orbits, limit)
-    print(f"With the blemishes, which is the default, a `simulate` task makes {rounded(blemished)} rows/s.")
-    print(
-        "Stock tools observe given stars at", " and ".join(f"{rounded(r)} rows/s ({n})" for n, r in rates.items()) + "."
-    )
+    observing, (flying, galpy) = taken.pop("straystars"), seconds_of_orbits(block)
+    peer = min(taken, key=taken.get)
+    for work, ours, tools, theirs in (
+        ("observing given stars", observing, peer, taken[peer]),
+        ("the same, with the orbits of 1.2%", observing + flying, f"{peer}, with galpy", taken[peer] + galpy),
+        ("a whole task, which also draws the stars", whole, "the same, given the stars", taken[peer] + galpy),
+    ):
+        print_ratio(f"`simulate`, one core: {work}", "rows/s", BLOCK_ROWS / ours, tools, BLOCK_ROWS / theirs, limit)
+    each = " and ".join(f"{rounded(BLOCK_ROWS / time)} rows/s ({name})" for name, time in taken.items())
+    print(f"Stock tools observe given stars at {each}.")
 
 
 if __name__ == "__main__":
