@@ -93,3 +93,12 @@ def test_a_radial_velocity_that_is_all_error_unbinds_no_star(parallax_share):
     (star,) = results(seen(NEAR_KPC, [10, 230, 5], parallax_share, radial_velocity_error=9999.0))
     assert star["p_unbound"] > 0.9
     assert (star["verdict"], star["p_unbound_any_motion"] < 0.1) == ("uncertain", True)
+
+
+def test_a_close_call_gets_more_draws_and_is_flagged_if_it_stays_one():
+    def measured(speed_kms):
+        star = star_of(**seen([-8.122, 0, 1], [0, 0, speed_kms], 1e-4, radial_velocity_error=20.0))
+        return measure_speeds(star, {}, Config())
+
+    near, on = (measured(350 + 20 * norm.ppf(p_fast)) for p_fast in (0.847, 0.84))
+    assert (near.row["p_fast"], near.flags, on.flags) == (pytest.approx(0.847, abs=0.003), [], ["borderline"])
