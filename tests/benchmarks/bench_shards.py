@@ -1,64 +1,33 @@
-"""`scan` on gzipped 152-column shards beside Spark's own CSV reader, and how its time and memory grow with the rows.
+"""`scan` on gzipped 152-column shards, beside Spark's own CSV reader and beside inflating the shards and no more.
 
-The shards stand in for ESA's: real DR3 rows, repeated under new ids, in ESA's layout and of about its size. The peer
-is given the schema, parses only the columns that `scan` reads, and neither corrects, scores nor writes anything.
-Both sides are warm, and have two shards a core.
+The shards stand in for ESA's, of which none is at hand: 3,390 real rows of DR3, repeated under new ids, in ESA's layout
+and of about its size, at gzip's default level. All are copies of one. The limit is isal, the fastest inflater that we
+know, with a thread for each core. The peer is given the schema, parses only the columns that `scan` reads, and neither
+corrects, scores nor writes; it gets one shard a core, and the others four. All are warm.
 
     python -m tests.benchmarks.bench_shards [ROWS_PER_SHARD]
 """
 
-import multiprocessing
-import os
-import resource
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
 from isal import igzip
 
-from straystars.catalogue.read import read_table
+from straystars.catalogue.read import read_split
 from straystars.catalogue.splits import plan_splits
-from straystars.catalogue.tables import concatenate
 from straystars.classify.models import read_models
 from straystars.config import Config
 from straystars.engines.spark import spark_scope
 from straystars.stages import scan
-from straystars.stages.scan_split import scan_split, scanned_columns
-from straystars.storage import locate
+from straystars.stages.scan_split import scanned_columns
+from straystars.storage import side_by_side
 from straystars.store.output import open_output
-from straystars.store.parts import Part
-from tests.benchmarks.peers import print_ratio, seconds
+from tests.benchmarks.gaia_files import real_rows, write_shards
+from tests.benchmarks.peers import Limit, print_ratio, seconds
 from tests.benchmarks.stock_spark import in_stock_spark
-from tests.catalogue.samples import shard_header, shard_lines
-from tests.conftest import REAL_DATA
 
-SHARDS_PER_CORE = 2
-
-
-def real_rows():
-    """3,390 rows of gaia_source: a random thousand from the whole sky, and an uncut cone."""
-    sky = read_table(REAL_DATA / "gaia/all_sky/gdr3_sm.fits", Config())
-    cone = read_table(REAL_DATA / "gaia/dr3_cone", Config())
-    cone = cone.rename_columns([name.lower() for name in cone.schema.names]).select(sky.schema.names)
-    return concatenate([sky, cone])
-
-
-def write_shards(folder, table, count, rows):
-    folder.mkdir()
-    # The first three cells are solution_id, designation and source_id.
-    tails = [line.split(b",", 3)[3] for line in shard_lines(table)]
-    tails = [tails[index] for index in np.random.default_rng(0).permutation(len(tails))]
-    for shard in range(count):
-        with igzip.open(folder / f"GaiaSource_{shard:06d}.csv.gz", "wb", compresslevel=2) as stream:
-            stream.write(shard_header(table))
-            for first in range(0, rows, len(tails)):
-                ids = (2**61 + 128 * np.arange(first, min(first + len(tails), rows)) + (shard << 40)).tolist()
-                lines = (
-                    b'1636148068921376768,"Gaia DR3 %d",%d,%s\n' % (i, i, t) for i, t in zip(ids, tails, strict=False)
-                )
-                stream.write(b"".join(lines))
+SHARDS_PER_CORE = 4
 
 
 def ours(shards):
@@ -66,50 +35,49 @@ def ours(shards):
         scan.run([str(shards)], None, opened, Config())
 
 
+def inflate(shard):
+    with igzip.open(shard) as stream:
+        while stream.read(1 << 18):
+            pass
+
+
+def read(shard, columns):
+    for _ in read_split(*plan_splits([shard], Config()), Config(), columns, own_columns=True):
+        pass
+
+
 def stock_seconds(session, small, large, schema, columns):
     from pyspark.sql.pandas.types import from_arrow_schema
 
-    def read(shards):
-        stars = session.read.csv(str(shards), from_arrow_schema(schema), header=True, comment="#", nullValue="null")
+    def parse(shards):
+        stars = session.read.csv(shards, from_arrow_schema(schema), header=True, comment="#", nullValue="null")
         stars.select(*columns).write.format("noop").mode("overwrite").save()
 
-    seconds(lambda: read(small), 2)
-    return seconds(lambda: read(large))
-
-
-def peak_megabytes(shards, times):
-    """Scan one shard so many times, as a task scans its shards, and return this process's peak memory."""
-    split = plan_splits([shards], Config())[0]
-    for _ in range(times):
-        with tempfile.TemporaryDirectory() as part:
-            scan_split(read_models(None, Config()), Config(), split, Part(locate(part, Config().storage)))
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    parse(str(small))
+    return seconds(lambda: parse([str(shard) for shard in large]))
 
 
 def main(rows=500_000):
-    # Started first, since a child's peak memory begins at its parent's size.
-    tasks = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(3)]
-    for started in [worker.submit(os.getpid) for worker in tasks]:
-        started.result()
-    table = real_rows()
-    columns = [name for name in scanned_columns(read_models(None, Config()).load()) if name in table.schema.names]
+    table, columns = real_rows(), scanned_columns(read_models(None, Config()).load())
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = Path(scratch) / "small", Path(scratch) / "large"
         with spark_scope(Config()) as spark:
-            slots = spark.slots
-            write_shards(small, table, SHARDS_PER_CORE * slots, rows // 10)
-            write_shards(large, table, SHARDS_PER_CORE * slots, rows)
+            slots, count = spark.slots, SHARDS_PER_CORE * spark.slots
+            small = write_shards(Path(scratch) / "small", table, count, rows // 10)
+            large = write_shards(Path(scratch) / "large", table, count, rows)
+            shards = sorted(large.iterdir())
             ours(small)
-            small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large))
-        their_seconds = in_stock_spark(stock_seconds, small, large, table.schema, columns)
-        loads = zip(tasks, [(small, 1), (small, 10), (large, 1)], strict=True)
-        one, ten, larger = (peak.result() for peak in [task.submit(peak_megabytes, *load) for task, load in loads])
-    work, total = f"`scan`, gzipped 152-column shards, {slots} cores", rows * SHARDS_PER_CORE * slots
-    print_ratio(work, "rows/s", total / large_seconds, "Spark's CSV reader", total / their_seconds)
+            small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large), 2)
+            inflating = seconds(lambda: side_by_side(inflate, shards, slots), 2)
+        reading = seconds(lambda: read(shards[0], columns), 2) / seconds(lambda: inflate(shards[0]), 2)
+        parsed = [name for name in columns if name in table.schema.names]
+        their_seconds = in_stock_spark(stock_seconds, small, shards[:slots], table.schema, parsed)
+        row_bytes = shards[0].stat().st_size / rows
+    work, limit = f"`scan`, gzipped 152-column shards, {slots} cores", Limit("inflating", rows * count / inflating)
+    print_ratio(work, "rows/s", rows * count / large_seconds, "Spark's CSV reader", rows * slots / their_seconds, limit)
     print(
-        f"Ten times the rows takes {large_seconds / small_seconds:.1f} times as long ({small_seconds:.2f} s, "
-        f"{large_seconds:.2f} s). A task's peak memory is {one:.0f} MB for one small shard, {ten:.0f} MB for ten, "
-        f"and {larger:.0f} MB for one of ten times the size."
+        f"`scan` of shards ({row_bytes:.0f} bytes a row) takes {large_seconds / inflating:.2f} times as long as "
+        f"inflating them, and reading them {reading:.2f} times. Ten times the rows takes "
+        f"{large_seconds / small_seconds:.1f} times as long ({small_seconds:.2f} s, {large_seconds:.2f} s)."
     )
 
 

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from straystars.catalogue.splits import plan_splits
 from straystars.config import Config
 from tests.benchmarks.bench_scan import ROWS_PER_FILE, like_dr3, write_catalogue
-from tests.benchmarks.bench_shards import real_rows, write_shards
+from tests.benchmarks.gaia_files import real_rows, write_shards
 from tests.benchmarks.interfaces import measure
 from tests.benchmarks.peers import print_ratio, seconds
 from tests.cluster.jobs import scanned_parts

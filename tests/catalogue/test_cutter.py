@@ -127,7 +127,7 @@ def test_a_file_reads_the_same_with_irregular_lines_among_the_regular(tmp_path, 
 
 
 def test_real_rows_read_the_same_through_the_cutter(tmp_path, data, request):
-    from tests.benchmarks.bench_shards import real_rows
+    from tests.benchmarks.gaia_files import real_rows
 
     shard = write(tmp_path / "shard", real_rows(), "shard")
     parsed = load(shard, data / "formats/bulk_dr2")

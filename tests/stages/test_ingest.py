@@ -74,6 +74,13 @@ def test_gaias_ids_give_the_pixel_and_other_ids_do_not(data):
     assert (finest_pixels(numbered) == pixels_by_position(table, FINEST_ORDER)).all()
 
 
+def test_gaias_id_gives_the_pixel_of_a_star_that_has_moved_across_an_edge(data):
+    table = load(data / "gaia/all_sky/gdr3_sm.fits")
+    moved = table.set_column(table.schema.get_field_index("dec"), "dec", [floats(table, "dec") + 160 / 3600])
+    assert (pixels_by_position(moved, FINEST_ORDER) != finest_pixels(table)).sum() > 50
+    assert (finest_pixels(moved) == finest_pixels(table)).all()
+
+
 def test_partitions_cover_every_row_once():
     counts = np.zeros(PIXELS, int)
     counts[np.random.default_rng(0).integers(0, 20_000, 300)] = 3
