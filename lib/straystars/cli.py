@@ -5,7 +5,10 @@ and returns the closing lines.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -70,9 +73,10 @@ JOBS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one job. Exit status: 0 done, 2 bad input, 75 a fault worth retrying, 130 or 143 stopped."""
     parsed = vars(_parser().parse_args(arguments))
+    atexit.register(gc.freeze)  # Python's last collection would spend half a second on what the libraries made
     try:
         with stoppable_job():
-            print("\n".join(_run(**parsed)), flush=True)
+            _print(_run(**parsed))
     except KeyboardInterrupt as stop:
         return _fail("Interrupted; the same command resumes.", getattr(stop, "exit_status", 128 + signal.SIGINT))
     except Exception as error:
@@ -90,6 +94,13 @@ def _run(job: str, output: str | None, config_file: str | None, settings: list[s
     stage = importlib.import_module(f"straystars.stages.{job}")
     with nullcontext() if output is None else open_output(output, job, config) as opened:
         return stage.run(output=opened, config=config, **arguments)
+
+
+def _print(lines: Sequence[str]) -> None:
+    try:
+        print("\n".join(lines), flush=True)
+    except BrokenPipeError:  # the job is done, and its reader, such as `head`, wants no more
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int) -> int:
