@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.table import Table
 from pygaia.errors.photometric import magnitude_uncertainty
 from pygaia.errors.spectroscopic import radial_velocity_uncertainty
 
@@ -116,3 +117,12 @@ def test_magnitudes_and_velocities_scatter_as_pygaia_says():
     assert stars.phot_bp_mean_mag.std() == pytest.approx(millimag / 1000, rel=0.05)
     forecast = radial_velocity_uncertainty(stars.grvs_mag[:1], [5500], [4.4], "dr3")[0]
     assert stars.radial_velocity.std() == pytest.approx(forecast, rel=0.02)
+
+
+def test_faint_stars_have_as_many_poor_fits_as_in_dr3_and_those_have_larger_errors(data):
+    real = Table.read(data / "gaia/all_sky/gdr3_sm.fits", unit_parse_strict="silent")
+    real_ruwe = np.ma.compressed(real["ruwe"][real["phot_g_mean_mag"] > 17])
+    stars = seen(19, 20_000)
+    is_poor = stars.ruwe > 1.4
+    assert is_poor.mean() == pytest.approx((real_ruwe > 1.4).mean(), rel=0.5)
+    assert stars.parallax_error[is_poor].median() > 1.3 * stars.parallax_error[~is_poor].median()
