@@ -1,93 +1,89 @@
-"""The cross-match of a 10-million-row survey against astropy's, and velocities against PyAstronomy's crosscorrRV."""
+"""Radial velocities and a night's visibility, each on one core beside scipy and astropy.
 
-import argparse
-import tempfile
-from pathlib import Path
+Velocities: ours normalises a spectrum, correlates it with every built-in template out to 3000 km/s, chooses the
+template and its blur by chi-square, and measures the peak and its error. The peer normalises it in the same way,
+resamples it, correlates it with the same templates by `scipy.signal.fftconvolve`, and puts a parabola through the
+highest peak; it chooses no blur and gives no error. The limit is one inverse FFT for each template.
+
+Visibility: both give the altitude of each star at every two minutes of darkness. The peer is astropy's AltAz with its
+interpolating ErfaAstrom. The limit is one cosine for each star and moment.
+"""
+
+import datetime
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from scipy import fft, signal
 
-from straystars.catalogue.load import conform
-from straystars.catalogue.match import carry_to_epoch
-from straystars.config import Config
-from straystars.config.load import with_settings
+from straystars.config.followup import Spectra
 from straystars.followup.correlate import fit_spectrum
+from straystars.followup.night import plan_night, visibility
+from straystars.followup.sites import OBSERVATORIES
 from straystars.followup.spectrum import normalise
 from straystars.followup.templates import STEP_KMS, built_in_templates
-from straystars.stages.crossmatch import add_outside_measurements
-from tests.benchmarks.peers import print_ratio, seconds
-from tests.followup.made_spectra import made_spectrum
+from tests.benchmarks.peers import Limit, print_ratio, seconds
+from tests.followup.made_spectra import C_KMS, made_spectrum
 
+REACH = 600  # pixels of the templates, either way
 STARS = 10_000
 
 
-def write_survey(path, rows):
-    """A survey at epoch 2000, and a shortlist at 2016 of which half is in it."""
-    rng = np.random.default_rng(0)
-    ra, dec = rng.uniform(0, 360, rows + STARS), np.degrees(np.arcsin(rng.uniform(-1, 1, rows + STARS)))
-    survey = {"ra": ra[:rows], "dec": dec[:rows], "rv": rng.normal(0, 50, rows), "rv_err": rng.uniform(1, 5, rows)}
-    pq.write_table(pa.table(survey), path)
-    chosen = np.r_[rng.choice(rows, STARS // 2, replace=False), rows : rows + STARS // 2]
-    pmra, pmdec = rng.normal(0, 50, (2, STARS))
-    now = carry_to_epoch(ra[chosen], dec[chosen], pmra, pmdec, 16.0)
-    stars = {"source_id": np.arange(1, STARS + 1), "ra": now[0], "dec": now[1], "pmra": pmra, "pmdec": pmdec}
-    return pa.table(stars | {"release": ["dr3"] * STARS})
-
-
-def match_with_astropy(stars, path):
-    """Its faster direction: a tree of the shortlist, which each batch of the survey then queries."""
-    from astropy.coordinates import SkyCoord
-
-    then = carry_to_epoch(*(stars[name].to_numpy() for name in ("ra", "dec", "pmra", "pmdec")), -16.0)
-    shortlist, velocities = SkyCoord(*then, unit="deg"), np.full(STARS, np.nan)
-    for batch in pq.ParquetFile(path).iter_batches(1 << 18):
-        rows = SkyCoord(batch["ra"].to_numpy(), batch["dec"].to_numpy(), unit="deg")
-        nearest, apart, _ = rows.match_to_catalog_sky(shortlist)
-        velocities[nearest[apart.arcsec < 1.5]] = batch["rv"].to_numpy()[apart.arcsec < 1.5]
-    return velocities
-
-
-def bench_crossmatch(rows):
-    with tempfile.TemporaryDirectory() as folder:
-        path, found = Path(folder) / "survey.parquet", {}
-        config = with_settings(Config(), {"crossmatch.catalogues": str(path), "corrections.enabled": False})
-        stars = conform(write_survey(path, rows), config, needs=())
-        ours = seconds(lambda: found.update(ours=add_outside_measurements(stars, config)), repeats=2)
-        theirs = seconds(lambda: found.update(theirs=match_with_astropy(stars, path)))
-    is_clear = np.array(found["ours"]["flags"].to_pylist()) == ""
-    np.testing.assert_array_equal(found["ours"]["spec_radial_velocity"].to_numpy()[is_clear], found["theirs"][is_clear])
-    work = f"Cross-match of {rows:,} Parquet rows with {STARS:,} stars"
-    print_ratio(work, "rows/s", rows / ours, "astropy match_to_catalog_sky, one core", rows / theirs)
+def velocity_by_scipy(spectrum, grid, lines):
+    near = normalise(spectrum.between(grid[0], grid[-1]))
+    flux = np.interp(grid, near.wavelength_angstrom, near.flux - near.flux.mean(), left=0, right=0)
+    correlation = signal.fftconvolve(flux[None], lines[:, ::-1], "valid", axes=1).max(axis=0)
+    top = correlation[1:-1].argmax() + 1
+    before, height, after = correlation[top - 1 : top + 2]
+    return C_KMS * np.expm1((top - REACH + (before - after) / (2 * (before - 2 * height + after))) * STEP_KMS / C_KMS)
 
 
 def bench_velocities():
-    """Ours tries every built-in template; the peer, which Marchetti+2017 used, tries one, on the same velocity grid."""
-    try:
-        from PyAstronomy.pyasl import crosscorrRV
-    except ImportError:
-        print("Velocities have no peer to run beside: pip install PyAstronomy.")
-        return
-    templates, settings = built_in_templates(), Config().spectra
-    spectra = [made_spectrum(velocity, snr=50, step=0.1) for velocity in np.linspace(-1500, 1500, 20)]
-    model, limit = normalise(made_spectrum(step=0.1)), settings.max_velocity_kms
+    templates, rng = built_in_templates(), np.random.default_rng(7)
+    velocities = rng.uniform(-1500, 1500, 100)
+    spectra = [made_spectrum(each, rng.uniform(4500, 6000), snr=50, seed=seed) for seed, each in enumerate(velocities)]
+    lines = templates.flux - templates.flux.mean(axis=1, keepdims=True)
+    lines /= np.linalg.norm(lines, axis=1, keepdims=True)
+    grid = templates.wavelength_angstrom[0] * np.exp(np.arange(-REACH, lines.shape[1] + REACH) * STEP_KMS / C_KMS)
 
-    def peer():
-        for spectrum in spectra:
-            near = normalise(spectrum.between(8450, 8750))
-            lines = (near.wavelength_angstrom, near.flux - 1, model.wavelength_angstrom, model.flux - 1)
-            crosscorrRV(*lines, -limit, limit, STEP_KMS)
+    rates = []
+    for measure in (
+        lambda spectrum: fit_spectrum(spectrum, templates, Spectra()).peak.velocity_kms,
+        lambda spectrum: velocity_by_scipy(spectrum, grid, lines),
+    ):
+        np.testing.assert_allclose([*map(measure, spectra)], velocities, atol=10)
+        rates.append(len(spectra) / seconds(lambda measure=measure: [*map(measure, spectra)], repeats=2))
+    transforms = fft.rfft(lines, size := fft.next_fast_len(len(grid), real=True))
+    limit = Limit("the inverse FFTs", 1 / seconds(lambda: fft.irfft(transforms, size), repeats=50))
+    work = f"Radial velocity with its error, {len(lines)} templates, one core"
+    print_ratio(work, "spectra/s", rates[0], "scipy, only the peak", rates[1], limit)
 
-    ours = seconds(lambda: [fit_spectrum(spectrum, templates, settings) for spectrum in spectra], repeats=2)
-    work = f"Radial velocity, {len(templates.names)} templates, one core"
-    print_ratio(work, "spectra/s", len(spectra) / ours, "crosscorrRV, one template", len(spectra) / seconds(peer))
+
+def bench_visibility():
+    import astropy.units as u
+    from astropy.coordinates import AltAz, EarthLocation, SkyCoord
+    from astropy.coordinates.erfa_astrom import ErfaAstromInterpolator, erfa_astrom
+    from astropy.time import Time
+    from astropy.utils import iers
+
+    iers.conf.auto_download, iers.conf.auto_max_age = False, None
+    rng, night = np.random.default_rng(7), plan_night("la_palma", datetime.date(2024, 3, 14), -18)
+    ra, dec = rng.uniform(0, 360, STARS), np.degrees(np.arcsin(rng.uniform(-1, 1, STARS)))
+    latitude, longitude, height = OBSERVATORIES["la_palma"]
+    frame = AltAz(obstime=Time(night.times_utc), location=EarthLocation.from_geodetic(longitude, latitude, height))
+
+    def peer(count):
+        with erfa_astrom.set(ErfaAstromInterpolator(1 * u.hour)):
+            return SkyCoord(ra[:count, None], dec[:count, None], unit="deg").transform_to(frame).alt.deg > 30
+
+    np.testing.assert_allclose(peer(20).sum(axis=1) / 30, visibility(night, ra[:20], dec[:20], 2).hours_up, atol=0.04)
+    angles = rng.uniform(-6, 6, (STARS, len(night.times_utc)))
+    ours, limit = (STARS / seconds(work, 3) for work in (lambda: visibility(night, ra, dec, 2), lambda: np.cos(angles)))
+    work, theirs = f"Visibility of {STARS:,} stars through a night, one core", STARS / seconds(lambda: peer(STARS))
+    print_ratio(work, "stars/s", ours, "astropy", theirs, Limit("the cosines", limit))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    bench_crossmatch(parser.parse_args().rows)
     bench_velocities()
+    bench_visibility()
 
 
 if __name__ == "__main__":
