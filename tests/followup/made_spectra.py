@@ -43,7 +43,10 @@ def write_image(path, spectrum, **cards):
     first, second = spectrum.wavelength_angstrom[:2]
     header = fits.Header({"CRVAL1": first, "CDELT1": second - first, "CRPIX1": 1.0})
     header.update(
-        {name if name in ("CD1_1", "WAT1_001") else name.replace("_", "-"): value for name, value in cards.items()}
+        {
+            name if name in ("CD1_1", "PC1_1", "WAT1_001") else name.replace("_", "-"): value
+            for name, value in cards.items()
+        }
     )
     fits.writeto(path, spectrum.flux, header)
     return path

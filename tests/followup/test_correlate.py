@@ -9,6 +9,7 @@ from straystars.followup.correlate import fit_spectrum
 from straystars.followup.spectrum import TRIPLET_AIR_ANGSTROM, Spectrum, air_to_vacuum, normalise
 from straystars.followup.templates import built_in_templates, prepare_template, stack_templates
 from tests.followup.made_spectra import RVS_FILES, TRIPLET_VACUUM, made_spectrum, rvs_spectrum
+from tests.validation.radial_velocities import cut_as_if_shifted, on_the_same_pixels
 
 
 def peak_of(spectrum, templates=None, **settings):
@@ -97,3 +98,38 @@ def test_the_right_member_of_a_grid_is_picked_at_an_unknown_resolution():
         peak = peak_of(made_spectrum(640, *truth, snr=150, sigma=0.5), templates)
         assert tuple(grid[peak.template]) == truth
         assert peak.velocity_kms == pytest.approx(640, abs=2)
+
+
+def test_the_noise_of_a_spectrum_without_errors_is_measured():
+    spectrum = made_spectrum(snr=20)
+    assert Spectrum(spectrum.wavelength_angstrom, spectrum.flux).noise == pytest.approx(40 / 20, rel=0.08)
+
+
+def test_pixels_with_large_errors_do_not_move_the_velocity():
+    good, false = made_spectrum(300, snr=200), made_spectrum(340, snr=200)
+    is_bad = np.abs(good.wavelength_angstrom - 8553) < 20  # the strongest line
+    flux, error = np.where(is_bad, false.flux, good.flux), np.where(is_bad, 30, 1) * good.error
+    misses = [abs(peak_of(Spectrum(good.wavelength_angstrom, flux, each)).velocity_kms - 300) for each in (error, None)]
+    assert misses[0] < 2 < 8 < misses[1]
+
+
+def test_a_stated_resolving_power_blurs_a_sharp_template_to_the_data():
+    sharp = made_spectrum(step=0.1, sigma=0.15)
+    templates = stack_templates([""], [prepare_template("", sharp)], np.full((1, 3), np.nan))
+    blurred = Spectrum(sharp.wavelength_angstrom, gaussian_filter1d(sharp.flux, 8600 / 2000 / 2.355 / 0.1))
+    heights = [peak_of(blurred, templates, resolving_power=power).height for power in (1000, 2000, 4000)]
+    assert heights[1] > 0.999 > max(heights[0], heights[2])
+
+
+def test_two_stars_of_equal_light_give_no_velocity():
+    one, other = made_spectrum(-900, snr=10, seed=1), made_spectrum(900, snr=1e4)
+    peak = peak_of(Spectrum(one.wavelength_angstrom, one.flux + other.flux))
+    assert peak.significance > 6
+    assert not peak.is_credible
+
+
+def test_losing_one_end_moves_the_velocity_only_as_losing_those_pixels_does(data):
+    spectrum = rvs_spectrum(data, "KOI-001.csv")
+    for shift in (-1500, 1500):
+        resampled, cut = on_the_same_pixels(spectrum, shift), cut_as_if_shifted(spectrum, shift)
+        assert peak_of(resampled).velocity_kms - shift == pytest.approx(peak_of(cut).velocity_kms, abs=0.2)

@@ -4,7 +4,7 @@ import pytest
 from straystars.config.followup import Isochrones
 from straystars.errors import InputError
 from straystars.followup.distances import Star, project, rr_lyrae_distance_pc, total_metallicity
-from straystars.followup.isochrones import build_models, parse_isochrones
+from straystars.followup.isochrones import Models, build_models, parse_isochrones
 from tests.validation.isochrone_distances import cluster_offsets, lamost_offsets, parsec_tables
 
 SETTINGS = Isochrones()
@@ -76,6 +76,34 @@ def test_mist_gives_a_pleiades_sun_the_same_distance_in_j_and_g(data):
     )
     assert (in_g.distance_pc[0], in_j.distance_pc[0]) == pytest.approx((136, 136), rel=0.08)
     assert in_g.age_gyr[0] == pytest.approx(0.141, abs=0.001)
+
+
+def one_model():
+    """The Sun, with absolute magnitudes of 5 in G and 4 in J."""
+    return Models(*np.array([[np.log10(5772), 4.44, 0, 1, 4.6, 5, 0.82, 4, 0]]).T)
+
+
+def test_one_model_gives_the_likelihood_of_the_distance():
+    star, settings = Star(5772, 4.44, 0.0, j_mag=14 + 0.709 * 0.1, ebv=0.1), Isochrones(model_error_mag=0.6)
+    distance_pc = np.linspace(1, 6000, 60_000)
+    below = np.cumsum(np.exp(-0.5 * ((5 * np.log10(distance_pc / 10) - 10) / 0.6) ** 2))
+    expected = np.interp([0.5, 0.1587, 0.8413], below / below[-1], distance_pc)
+    assert project(star, one_model(), settings).distance_pc == pytest.approx(expected, rel=0.002)
+
+
+@pytest.mark.parametrize(("errors", "is_outside"), [(3.2, False), (3.5, True)])  # 99% of chi-square(3) is at 3.37
+def test_outside_means_beyond_the_99_percent_region(errors, is_outside):
+    assert project(Star(5772, 4.44 + 0.1 * errors, 0.0), one_model(), SETTINGS).is_outside == is_outside
+
+
+def test_stars_are_counted_by_the_years_that_an_isochrone_stands_for_and_companions_add_light():
+    mass = np.geomspace(0.05, 1, 200)
+    rows = [f"0 {age} {m} 1 {m} 3.7 4.5 {5 - 10 * np.log10(m)}" for age in (8.0, 9.0, 10.0) for m in mass]
+    models = build_models([parse_isochrones("", "\n".join(["# MH logAge Mini label Mass logTe logg Gmag", *rows]))])
+    suns = models.rows(models.mass_msun == 1)
+    assert np.exp(suns.log_prior) / suns.age_gyr == pytest.approx(np.exp(suns.log_prior[0]) / suns.age_gyr[0])
+    ratio = np.random.default_rng(0).random(100_000)  # L = m^4, and 44% of stars have a companion
+    assert suns.g_mag == pytest.approx(5 - 0.44 * np.mean(2.5 * np.log10(1 + ratio**4)), abs=0.002)
 
 
 def test_no_shared_band_gives_a_mass_but_no_distance(parsec):

@@ -4,12 +4,13 @@ import socket
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.coordinates import AltAz, SkyCoord
+from astropy.coordinates import AltAz, EarthLocation, SkyCoord, get_body, get_sun
 from astropy.time import Time
+from astropy.utils import iers
 
 from straystars.errors import InputError
 from straystars.followup.night import plan_night, visibility
-from straystars.followup.sites import barycentric_correction_kms, offline, site_location
+from straystars.followup.sites import POLE, Place, barycentric_correction_kms
 
 
 @pytest.fixture(autouse=True)
@@ -19,18 +20,36 @@ def no_network(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
+    with iers.conf.set_temp("auto_download", False), iers.conf.set_temp("auto_max_age", None):
+        yield
+
+
+def astropys_location(site):
+    place = Place.of(site)
+    return EarthLocation.from_geodetic(place.longitude_deg, place.latitude_deg, place.height_m)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("site", "date"), [("La Palma", "2016-10-05"), ("siding_spring", "2045-06-30")])
-def test_airmass_agrees_with_astropy_in_and_beyond_its_tables(site, date):
+def test_a_night_beyond_the_table_of_leap_seconds_raises_no_warning():
+    assert len(plan_night("siding_spring", datetime.date(2045, 6, 30), -18).times_utc) == pytest.approx(330, abs=5)
+
+
+@pytest.mark.parametrize(("site", "date"), [("La Palma", "2016-10-05"), ((-31.3, 209.1, 0.0), "2022-06-20")])
+def test_the_sun_the_moon_and_airmass_agree_with_astropy(site, date):
     night = plan_night(site, datetime.date.fromisoformat(date), -18)
     rng = np.random.default_rng(0)
     ra, dec = rng.uniform(0, 360, 60), np.degrees(np.arcsin(rng.uniform(-1, 1, 60)))
     seen = visibility(night, ra, dec, 2.0)
-    with offline():
-        frame = AltAz(obstime=Time(night.times_utc), location=site_location(site))
-        altitude = SkyCoord(ra[:, None] * u.deg, dec[:, None] * u.deg).transform_to(frame).alt
+    location, times = astropys_location(site), Time(night.times_utc)
+    stars = SkyCoord(ra * u.deg, dec * u.deg)
+    altitude = stars[:, None].transform_to(AltAz(obstime=times, location=location)).alt
+    edges = times[[0, 0, -1, -1]] + [-2, 0, 0, 2] * u.min
+    sun = get_sun(edges).transform_to(AltAz(obstime=edges, location=location))
+    assert (sun.alt.deg < -18).tolist() == [False, True, True, False]
+    moon = get_body("moon", Time(seen.best_utc), location)
+    np.testing.assert_allclose(
+        seen.moon_separation_deg, moon.separation(stars, origin_mismatch="ignore").deg, atol=0.02
+    )
     up = seen.hours_up > 0
     assert 10 < up.sum() < 50
     np.testing.assert_allclose(seen.hours_up, (altitude.deg >= 30).sum(axis=1) / 30, atol=0.04)
@@ -51,9 +70,20 @@ def test_the_midnight_sun_and_an_unknown_site_are_named():
     with pytest.raises(InputError, match="Sun stays above"):
         plan_night((78.0, 15.0, 0.0), datetime.date(2027, 6, 21), -18)
     with pytest.raises(InputError, match="did you mean 'paranal'"):
-        site_location("paranel")
+        Place.of("paranel")
 
 
 def test_the_earth_moves_towards_longitude_270_at_the_march_equinox():
-    towards, away = (barycentric_correction_kms(*place, 61484.8, None) for place in ((270, -23.44), (90, 23.44)))
+    towards, away = (barycentric_correction_kms(*place, 61484.8, POLE) for place in ((270, -23.44), (90, 23.44)))
     assert (towards, away) == pytest.approx((29.9, -29.9), abs=0.1)
+
+
+def test_the_barycentric_correction_is_astropys():
+    rng, location = np.random.default_rng(0), astropys_location("paranal")
+    ra, dec, mjd = rng.uniform([0, -90, 52000], [360, 90, 60000], (20, 3)).T
+    place = Place.from_geocentric([axis.to_value("m") for axis in location.geocentric])
+    expected = SkyCoord(ra, dec, unit="deg").radial_velocity_correction(
+        obstime=Time(mjd, format="mjd"), location=location
+    )
+    found = [barycentric_correction_kms(*when, place) for when in zip(ra, dec, mjd, strict=True)]
+    np.testing.assert_allclose(found, expected.to_value("km/s"), atol=0.004)

@@ -40,7 +40,7 @@ def test_tables_in_any_format_and_unit(tmp_path, suffix, unit):
     table.write(tmp_path / f"star.{suffix}", **options)
     ((spectrum, _),) = read(tmp_path / f"star.{suffix}", **TOLD)
     np.testing.assert_allclose(
-        [spectrum.wavelength_angstrom, spectrum.flux, spectrum.error], list(vars(SPECTRUM).values())
+        [spectrum.wavelength_angstrom, spectrum.flux, spectrum.error], [WAVELENGTH, FLUX, SPECTRUM.error]
     )
 
 
@@ -55,6 +55,7 @@ def test_bare_numbers(tmp_path, top):
     [
         ({"CRVAL1": 8400.0, "CDELT1": 0.25, "CRPIX1": 401.0}, WAVELENGTH),
         ({"CRVAL1": 830.0, "CDELT1": 1.0, "CD1_1": 0.025, "CUNIT1": "nm"}, WAVELENGTH),
+        ({"CDELT1": 2.0, "PC1_1": 0.125}, WAVELENGTH),
         ({"CRVAL1": 3.92, "CDELT1": 1e-5, "DC_FLAG": 1}, 10 ** (3.92 + 1e-5 * np.arange(2400))),
         ({"CRVAL1": 8300.0, "CDELT1": 0.2, "CTYPE1": "WAVE-LOG"}, 8300 * np.exp(0.2 * np.arange(2400) / 8300)),
         ({"CTYPE1": "AWAV", "WAT1_001": "wtype=linear units=angstroms"}, WAVELENGTH * AIR_TO_VACUUM),
@@ -98,6 +99,8 @@ def test_rvs_spectra_are_at_rest_and_several_may_share_a_file(data, tmp_path):
         ({}, {"frame": "barycentric"}, "air or vacuum"),
         ({}, {"medium": "air"}, "set spectra.frame"),
         ({"SPECSYS": "TOPOCENT"}, TOLD, "no usable MJD"),
+        ({"SPECSYS": "TOPOCENT", "DATE_OBS": "05/10/16"}, TOLD, "no usable MJD"),
+        ({"SPECSYS": "TOPOCENT", "DATE_OBS": "2016-13-05T20:00:00"}, TOLD, "no usable MJD"),
         ({"SPECSYS": "LSRK"}, TOLD, "frame LSRK"),
         ({"CUNIT1": "Hz"}, TOLD, "unit 'Hz'"),
         ({"CTYPE1": "MULTISPE"}, TOLD, "neither linear nor logarithmic"),
@@ -120,12 +123,13 @@ def test_a_file_cut_short_is_named(tmp_path, kept_bytes):
 
 def test_a_one_row_table_of_arrays_drops_its_bad_pixels(tmp_path):
     ivar = np.where(np.arange(2400) < 10, 0.0, 4.0)
-    table = fits.table_to_hdu(Table({"WAVE": [WAVELENGTH], "FLUX": [FLUX], "IVAR": [ivar]}))
+    mask = np.where(np.arange(2400) < 2395, 0, 16)
+    table = fits.table_to_hdu(Table({"WAVE": [WAVELENGTH], "FLUX": [FLUX], "IVAR": [ivar], "AND_MASK": [mask]}))
     fits.HDUList([fits.PrimaryHDU(header=fits.Header({"VACUUM": True, "HELIO": True})), table]).writeto(
         tmp_path / "s.fits"
     )
     ((spectrum, _),) = read(tmp_path / "s.fits")
-    assert (len(spectrum.flux), set(spectrum.error)) == (2390, {0.5})
+    assert (len(spectrum.flux), set(spectrum.error)) == (2385, {0.5})
 
 
 def test_a_table_of_stars_is_no_spectrum(data, tmp_path):
@@ -140,6 +144,7 @@ def test_a_table_of_stars_is_no_spectrum(data, tmp_path):
         {"MJD-OBS": 57666.75, "EXPTIME": 21600},
         {"JD": 2457667.375},
         {"DATE-OBS": "2016-10-05T21:00:00"},
+        {"DATE-OBS": "2016-10-05 20:59:59.99Z"},
         {"DATE-OBS": "2016-10-05", "UT": "20:30:00", "EXPTIME": 3600},
     ],
 )
@@ -147,7 +152,7 @@ def test_the_middle_of_the_exposure(header):
     assert mid_exposure_mjd(header) == pytest.approx(57666.875, abs=1e-6)
 
 
-@pytest.mark.parametrize(("removed", "frame"), [("-12.3 all", "barycentric"), ("612.0 all", "rest")])
+@pytest.mark.parametrize(("removed", "frame"), [("-12.3 all", "barycentric"), ("-45.0 all", "rest")])
 def test_irafs_record_outranks_a_stale_specsys(removed, frame):
     assert stated_frame({"SPECSYS": "TOPOCENT", "DOPCOR": removed}) == frame
 

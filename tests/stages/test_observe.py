@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from astropy.coordinates import SkyCoord
 
 NIGHT = ("--set", "observe.site=paranal", "--set", "observe.night=2036-07-14")
 SOUTH = {"ra": 300.0, "dec": -30.0, "pmra": 0.0, "pmdec": 0.0, "ref_epoch": 2016.0, "phot_g_mean_mag": 15.0}
@@ -30,6 +31,8 @@ def test_stars_are_ordered_by_what_a_spectrum_would_settle(observe):
         "likely ejected": SETTLED | EJECTED | {"radial_velocity": None, "p_fast": 0.1, "p_hvs": 0.9},
         "slow and bright": SETTLED | {"radial_velocity": None, "p_fast": 0.0, "phot_g_mean_mag": 9.0},
         "suspect": SETTLED | {"release": "dr3", "flags": "rv_bright_neighbour"},
+        "wobbling": SETTLED | {"radial_velocity": None, "release": "dr3", "flags": "high_ruwe"},
+        "not radial": SETTLED | EJECTED | {"ejection_chi2": 12.0, "phot_g_mean_mag": 16.0},
     }
     listed = observe(stars)
     assert listed.index.tolist() == [
@@ -37,8 +40,10 @@ def test_stars_are_ordered_by_what_a_spectrum_would_settle(observe):
         "likely ejected",
         "no distance",
         "borderline",
+        "wobbling",
         "slow and bright",
         "settled",
+        "not radial",
     ]
     assert listed.predicted_radial_velocity_kms.dropna().to_dict() == {"likely ejected": 750}
     assert observe(stars, "--set", "observe.faintest_g_mag=12").index.tolist() == ["slow and bright"]
@@ -49,6 +54,14 @@ def test_positions_are_those_of_the_night(observe):
     assert star.position == "20:00:00.00 -29:59:39.46"
     assert star.best_utc.startswith("2036-07-15T05")
     assert star.best_airmass == pytest.approx(1.004, abs=0.002)
+
+
+def test_positions_are_written_as_astropy_writes_them(observe):
+    places = [(359.99999999, -0.001), (14.99999999, -29.99999999), (301.2345, 3.25)]
+    listed = observe({str(ra): SOUTH | {"ra": ra, "dec": dec} for ra, dec in places}, "--set", "observe.max_airmass=5")
+    expected = SkyCoord(listed.ra, listed.dec, unit="deg").to_string("hmsdms", sep=":", precision=2)
+    assert len(listed) == 3
+    assert listed.position.tolist() == [text.replace("24:00:00", "00:00:00") for text in expected]
 
 
 @pytest.mark.parametrize("setting", ["observe.faintest_g_mag=3", "observe.max_airmass=1.0001"])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from straystars.followup.spectrum import Spectrum
+from straystars.followup.standards import calibrate
 from tests.followup.made_spectra import C_KMS, RVS_FILES, made_spectrum, write_image, write_table
 
 TOLD = {"VACUUM": True, "SPECSYS": "BARYCENT"}
@@ -65,6 +66,35 @@ def test_air_and_the_earths_motion_are_each_removed_once(spectra, tmp_path):
     np.testing.assert_allclose(each.barycentric_correction_kms, [np.nan, np.nan, 29.9], atol=0.5)
 
 
+def test_a_sites_own_motion_is_removed_and_redshifts_multiply(spectra, tmp_path):
+    # At 19:12 UTC on this day the sidereal time at Greenwich is 7 h, so longitude 75 east moves towards RA 270.
+    site = dict(zip(("OBSGEO_X", "OBSGEO_Y", "OBSGEO_Z"), 6378137 * np.array([0.2588, 0.9659, 0]), strict=True))
+    when = {"RA": 270.0, "DEC": -23.44, "MJD_OBS": 61484.8, "VACUUM": True, "SPECSYS": "TOPOCENT"}
+    write_image(tmp_path / "in/a.fits", made_spectrum(2800, snr=300), **when)
+    write_image(tmp_path / "in/b.fits", made_spectrum(2800, snr=300), **when, **site)
+    each, _, _ = spectra()
+    assert np.diff(each.barycentric_correction_kms) == pytest.approx(0.465 * np.cos(np.radians(23.44)), abs=0.01)
+    factors = [1 + each[name] / C_KMS for name in ("spec_radial_velocity", "shift_kms", "barycentric_correction_kms")]
+    np.testing.assert_allclose(factors[0], factors[1] * factors[2], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("apart_kms", "is_variable"), [(19, False), (25, True)])
+def test_two_spectra_disagree_beyond_four_errors_of_their_difference(spectra, tmp_path, apart_kms, is_variable):
+    for velocity, snr in ((100, 300), (100 + apart_kms, 8)):
+        spectrum = made_spectrum(velocity, snr=snr)
+        write_image(tmp_path / f"in/{velocity}.fits", spectrum, OBJECT="Gaia DR3 1000000000000000128", **TOLD)
+    each, stars, _ = spectra()
+    velocities, errors = each.spec_radial_velocity, each.spec_radial_velocity_error
+    assert (np.ptp(velocities) > 4 * np.linalg.norm(errors)) == is_variable == ("rv_variable" in stars["flags"][0])
+    assert stars.spec_radial_velocity[0] == pytest.approx(np.average(velocities, weights=errors**-2))
+
+
+def test_spectra_of_unnamed_stars_are_exported(straystars, tmp_path):
+    write_image(tmp_path / "star.fits", made_spectrum(100, snr=50), **TOLD)
+    assert straystars("spectra", tmp_path / "star.fits", "-o", tmp_path / "out").status == 0
+    assert pd.read_csv(tmp_path / "out/followup.csv").spec_radial_velocity[0] == pytest.approx(100, abs=3)
+
+
 def test_spectra_find_their_stars_by_id_position_or_name(spectra, tmp_path):
     (tmp_path / "in/stars.csv").write_text(STARS)
     write_image(tmp_path / "in/1000000000000000128.fits", made_spectrum(100, snr=99), RA=10.02, DEC=20.0, **TOLD)
@@ -93,6 +123,13 @@ def test_standards_give_the_offset_and_scatter(spectra, tmp_path):
     assert (float(offset), float(scatter)) == pytest.approx((8, np.std(slips, ddof=1)), abs=0.3)
 
 
+def test_standards_add_only_the_scatter_that_their_errors_leave_and_two_are_too_few():
+    errors = np.full(4000, 4.0)
+    residuals = np.random.default_rng(0).normal(2, 5, 4000)
+    assert calibrate(residuals, errors, 1.0).floor_kms == pytest.approx(3, abs=0.2)
+    assert calibrate(residuals[:2], errors[:2], 1.0).subtracted_kms == 0
+
+
 def test_a_grid_gives_parameters_and_the_isochrones_a_distance(spectra, data, tmp_path):
     (tmp_path / "grid").mkdir()
     for teff, logg, mh in itertools.product((5500, 5750, 6000), (4.2, 4.4, 4.6), (-0.5, 0.0)):
@@ -105,6 +142,7 @@ def test_a_grid_gives_parameters_and_the_isochrones_a_distance(spectra, data, tm
     sun, hotter = stars.itertuples()
     assert (sun.teff, sun.logg, sun.mh, sun.spec_distance_pc_source) == (5750, 4.4, 0, "isochrones")
     assert sun.spec_distance_pc == pytest.approx(10 ** ((14 - 0.13 - 4.67) / 5 + 1), rel=0.15)
+    assert (sun.teff_error, sun.mh_error) == pytest.approx((125, 0.25), rel=0.1)  # half the grid's steps
     assert sun.age_gyr + sun.age_gyr_error >= sun.isochrone_age_gyr_hi > 4.6
     assert "template_grid_edge" in stars["flags"][1]
     assert np.isnan([hotter.spec_distance_pc, hotter.age_gyr]).all()
@@ -128,6 +166,18 @@ def test_a_table_of_parameters_and_periods_needs_no_spectra(spectra, data, tmp_p
     assert stars["flags"].tolist()[:2] + stars["flags"].tolist()[3:] == ["", "outside_isochrones", "not_rrab"]
     np.testing.assert_allclose(stars.spec_distance_pc, [1850, np.nan, 250, np.nan], rtol=0.1)
     assert stars.spec_distance_pc_source[2] == "RR Lyrae period"
+
+
+def test_a_distance_is_passed_on_with_its_error_unless_the_star_has_a_better_one(spectra, tmp_path):
+    (tmp_path / "in/stars.csv").write_text(
+        "ra,dec,pf,w1mpro,spec_distance_pc,spec_distance_pc_error\n"
+        "10,80,0.55,12,3000,30\n11,80,0.55,12,3000,900\n12,80,0.3,12,,\n"  # the last pulsates in an overtone
+    )
+    _, stars, _ = spectra()
+    better, worse, overtone = stars.sort_values("ra").itertuples()
+    assert (better.spec_distance_pc, worse.spec_distance_pc) == (3000, worse.rr_lyrae_distance_pc)
+    assert worse.spec_distance_pc_error / worse.spec_distance_pc == pytest.approx(0.065, abs=0.01)  # Sesar+2017: 6%
+    assert np.isnan(overtone.spec_distance_pc)
 
 
 def test_masses_and_ages_agree_with_marchetti_2017(spectra, data):

@@ -30,12 +30,19 @@ def on_the_same_pixels(spectrum, shift_kms):
     return moved.pixels((rest >= wavelength[0]) & (rest <= wavelength[-1]))
 
 
+def cut_as_if_shifted(spectrum, shift_kms):
+    """Not shifted, but without the pixels that the shift would move off the detector."""
+    return spectrum.between(*spectrum.wavelength_angstrom[[0, -1]] / doppler_factor(shift_kms))
+
+
 def main():
     spectra, rng = [rvs_spectrum(REAL_DATA, name) for name in RVS_FILES], np.random.default_rng(0)
     unshifted = np.array([[peak_of(spectrum).velocity_kms] for spectrum in spectra])
     for name, move in (("wavelengths moved", Spectrum.shifted), ("resampled", on_the_same_pixels)):
         misses = np.array([[peak_of(move(one, shift)).velocity_kms - shift for shift in SHIFTS_KMS] for one in spectra])
         print(f"{name}: up to {abs(misses).max():.2f} km/s off, {abs(misses - unshifted).max():.2f} from unshifted")
+    cut = np.array([[peak_of(cut_as_if_shifted(one, shift)).velocity_kms for shift in SHIFTS_KMS] for one in spectra])
+    print(f"resampled: up to {abs(misses - cut).max():.2f} from the unshifted fit of the same stretch")
     for snr in (20, 5, 2):
         found = []
         for spectrum, shift in itertools.product(spectra, rng.uniform(-1500, 1500, DRAWS)):

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft, ndimage, sparse
 
 from straystars.config.followup import Spectra
+from straystars.followup.search import correlate
 from straystars.followup.spectrum import (
     CONTINUUM_DEGREE,
     FEWEST_PIXELS,
@@ -67,8 +68,7 @@ def fit_spectrum(spectrum: Spectrum, templates: Templates, settings: Spectra) ->
     normalised = normalise(near) if len(near.flux) >= FEWEST_PIXELS else None
     if normalised is None:
         return Fit(near, np.empty(0), np.empty(0), None)
-    velocities, correlations = _search(normalised, templates, limit)
-    correlation = correlations.max(axis=0)
+    velocities, correlation = correlate(normalised, templates, limit)
     start = float(velocities[correlation.argmax()])
     low, high = templates.wavelength_angstrom[[0, -1]] * [doppler_factor(_CLIMB_KMS), doppler_factor(-_CLIMB_KMS)]
     rest = np.clip(WINDOW_ANGSTROM, low, high)
@@ -77,35 +77,6 @@ def fit_spectrum(spectrum: Spectrum, templates: Templates, settings: Spectra) ->
         return Fit(normalised, velocities, correlation, None)
     peak = _measure(fitted, templates, start, _rival_ratio(correlation), settings)
     return Fit(normalised, velocities, correlation, peak)
-
-
-def _search(spectrum: Spectrum, templates: Templates, limit_kms: float) -> tuple[np.ndarray, np.ndarray]:
-    """Trial velocities, and each template's correlation at each.
-
-    The spectrum's variance is that of all its pixels, so a shift that leaves lines unexplained scores low.
-    """
-    reach = int(np.ceil(limit_kms / STEP_KMS)) + 2
-    lags = np.arange(-reach, reach + 1)
-    place = np.log(spectrum.wavelength_angstrom / templates.wavelength_angstrom[0]) * LIGHT_SPEED_KMS / STEP_KMS
-    margin = max(2 * reach, 1 - int(place[0]))
-    size = fft.next_fast_len(max(int(place[-1]) + 2, templates.flux.shape[1]) + 2 * margin, real=True)
-    cell, share = np.divmod(place + margin, 1)
-    cells = np.concatenate([cell, cell + 1]).astype(int)
-
-    def transform(values: np.ndarray) -> np.ndarray:
-        return fft.rfft(np.bincount(cells, np.concatenate([values * (1 - share), values * share]), size))
-
-    def slide(data: np.ndarray, template: np.ndarray) -> np.ndarray:
-        return fft.irfft(data * template.conj(), size)[:, lags + margin]
-
-    weights = spectrum.weights / spectrum.weights.sum()
-    flux = spectrum.flux - weights @ spectrum.flux
-    lines = templates.flux - np.median(templates.flux, axis=1, keepdims=True)
-    line_transforms, weight_transform = fft.rfft(lines, size), transform(weights)
-    variance = slide(weight_transform, fft.rfft(lines**2, size)) - slide(weight_transform, line_transforms) ** 2
-    scale = np.sqrt(np.maximum(variance, 1e-12) * max(weights @ flux**2, 1e-12))
-    velocities = LIGHT_SPEED_KMS * np.expm1(lags * STEP_KMS / LIGHT_SPEED_KMS)
-    return velocities, slide(transform(weights * flux), line_transforms) / scale
 
 
 def _rival_ratio(correlation: np.ndarray) -> float:
@@ -121,18 +92,22 @@ def _choose(spectrum: Spectrum, templates: Templates, velocity_kms: float, setti
     grid = templates.wavelength_angstrom
     place = np.interp(spectrum.wavelength_angstrom / doppler_factor(velocity_kms), grid, np.arange(len(grid)))
     cell = np.minimum(place.astype(int), len(grid) - 2)
+    shares, cells = np.column_stack([cell + 1 - place, place - cell]), np.column_stack([cell, cell + 1])
+    onto_pixels = sparse.csr_array(
+        (shares.ravel(), cells.ravel(), 2 * np.arange(len(cell) + 1)), (len(cell), len(grid))
+    )
     basis, weights = polynomials(spectrum.wavelength_angstrom, CONTINUUM_DEGREE), spectrum.weights
     products = (weights[:, None, None] * basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-    misfits = []
+    weighted_flux = basis * (weights * spectrum.flux)[:, None]
+    normals, projections = [], []
     for blur in blurs:
-        blurred = templates.blurred(blur)
-        model = blurred[:, cell] * (cell + 1 - place) + blurred[:, cell + 1] * (place - cell)
-        normal = (model**2 @ products).reshape(len(model), basis.shape[1], -1)
-        projection = (model * (weights * spectrum.flux)) @ basis
-        explained = np.vecdot(projection, np.linalg.solve(normal, projection[..., None])[..., 0])
-        misfits.append(weights @ spectrum.flux**2 - explained)
-    blur_index, template = np.unravel_index(np.argmin(misfits), np.shape(misfits))
-    return _Choice(int(template), templates.blurred(blurs[blur_index])[template], np.min(misfits, axis=0))
+        models = (onto_pixels @ templates.blurred(blur)).T
+        normals.append((models**2 @ products).reshape(len(models), basis.shape[1], -1))
+        projections.append(models @ weighted_flux)
+    coefficients = np.linalg.solve(normals, np.array(projections)[..., None])[..., 0]
+    misfits = weights @ spectrum.flux**2 - np.vecdot(projections, coefficients)
+    blur_index, template = np.unravel_index(misfits.argmin(), misfits.shape)
+    return _Choice(int(template), templates.blurred(blurs[blur_index])[:, template], misfits.min(axis=0))
 
 
 def _measure(spectrum: Spectrum, templates: Templates, start_kms: float, rival: float, settings: Spectra) -> Peak:
@@ -151,10 +126,12 @@ def _measure(spectrum: Spectrum, templates: Templates, start_kms: float, rival: 
     data_lines = lines_of(spectrum.flux)
     data, velocity = _unit(data_lines), start_kms
     for _ in range(2):
-        choice = _choose(spectrum, templates, velocity, settings)
+        choice, chosen_at_kms = _choose(spectrum, templates, velocity, settings), velocity
         for step in (4 * STEP_KMS, STEP_KMS):
             trials = velocity + step * np.arange(-4, 5)
             velocity = trials[np.argmax(unit_lines(choice.flux, trials) @ data)]
+        if velocity == chosen_at_kms:
+            break
     for _ in range(2):
         before, model, after = unit_lines(choice.flux, velocity + STEP_KMS * np.array([-1, 0, 1]))
         height, curvature = model @ data, (before - 2 * model + after) @ data / STEP_KMS**2

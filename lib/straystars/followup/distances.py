@@ -1,7 +1,6 @@
 """Distance, mass and age from a star's temperature, gravity and metallicity, and distances of RR Lyrae stars."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,8 @@ _W1_PER_A0 = 0.18 / _A0_PER_EBV  # Yuan+2013
 _COLOUR_ERROR_MAG = 0.04  # of the models' BP - RP
 _OUTSIDE_CHI2 = 11.3  # 99% for three parameters
 _REACH_SIGMA = 6.0
+_LEAST_LOG_WEIGHT = -12.0  # below the best model's
+_TRIAL_A0_MAG = np.append(0, np.geomspace(0.003, 30, 40))
 
 
 class Star(NamedTuple):
@@ -63,8 +64,9 @@ def project(star: Star, models: Models, settings: Isochrones) -> Projection:
         + ((near.mh - star.mh) / np.fmax(star.mh_error, settings.mh_error)) ** 2
     )
     log_weight = near.log_prior - chi2 / 2
-    counts = log_weight > log_weight.max() - 12
-    near, weight = near.rows(counts), np.exp(log_weight[counts] - log_weight.max())
+    log_weight -= log_weight.max()
+    likely = np.flatnonzero(log_weight > _LEAST_LOG_WEIGHT)
+    near, weight = near.rows(likely), np.exp(log_weight[likely])
 
     modulus, extinction, modulus_error = _moduli(star, near, weight)
     weight *= np.nan_to_num(_distance_pc(modulus), nan=1.0)  # dd = d ln(10) / 5 dmu
@@ -74,6 +76,10 @@ def project(star: Star, models: Models, settings: Isochrones) -> Projection:
     moduli = centre + np.array([0, -np.hypot(median - low, spread), np.hypot(high - median, spread)])
     mass, age = _percentiles(near.mass_msun, weight), _percentiles(near.age_gyr, weight)
     return Projection(_distance_pc(moduli), mass, age, extinction, bool(chi2.min() > _OUTSIDE_CHI2))
+
+
+def project_each(stars: Sequence[Star], models: Models, settings: Isochrones) -> list[Projection]:
+    return [project(star, models, settings) for star in stars]
 
 
 def total_metallicity(feh: np.ndarray, alpha_fe: np.ndarray) -> np.ndarray:
@@ -100,7 +106,7 @@ def _moduli(star: Star, models: Models, weight: np.ndarray) -> tuple[np.ndarray,
     J is used where both have it, as in Marchetti+2017, and otherwise G. The dust model's extinction is
     combined with that which reddens each model to the star's colour.
     """
-    mean = partial(np.average, weights=weight)
+    share = weight / weight.sum()
     colour = np.nan_to_num(models.bp_rp, nan=0.8)
     in_j = np.isfinite(star.j_mag + models.j_mag).all()
     undimmed = star.j_mag - models.j_mag if in_j else star.g_mag - models.g_mag
@@ -108,16 +114,16 @@ def _moduli(star: Star, models: Models, weight: np.ndarray) -> tuple[np.ndarray,
     def dimming(a0: np.ndarray | float, colour: np.ndarray | float) -> np.ndarray:
         return _J_PER_A0 * np.asarray(a0) if in_j else band_extinction("g", a0, colour)
 
-    typical_undimmed, typical_colour = mean(undimmed), mean(colour)
+    typical_undimmed, typical_colour = share @ undimmed, share @ colour
     expected, error = _expected_extinction(star, lambda a0: typical_undimmed - dimming(a0, typical_colour))
     a0, excess = np.full(len(weight), expected), star.bp_rp - models.bp_rp
     if np.isfinite(excess).all():
-        rough = np.clip(2.3 * mean(excess), 0.01, 10)  # the law bends, so take its slope near the answer
+        rough = np.clip(2.3 * (share @ excess), 0.01, 10)  # the law bends, so take its slope near the answer
         reddening = (band_extinction("bp", rough, colour) - band_extinction("rp", rough, colour)) / rough
         gain = 1 / (1 + (_COLOUR_ERROR_MAG / (reddening * error)) ** 2)
         a0 = np.maximum(expected + gain * (excess / reddening - expected), 0)
-        error *= np.sqrt(1 - mean(gain))
-    return undimmed - dimming(a0, colour), float(mean(a0)), float(dimming(error, typical_colour))
+        error *= np.sqrt(1 - share @ gain)
+    return undimmed - dimming(a0, colour), float(share @ a0), float(dimming(error, typical_colour))
 
 
 def _expected_extinction(
@@ -128,9 +134,8 @@ def _expected_extinction(
         return _A0_PER_EBV * star.ebv, 0.02 + 0.15 * _A0_PER_EBV * star.ebv
     if not np.isfinite(star.l_deg + star.b_deg + modulus_at(0.0)):
         return 0.0, 1.0
-    trials = np.concatenate([[0], np.geomspace(0.003, 30, 40)])
-    found = extinction_a0(star.l_deg, star.b_deg, _distance_pc(modulus_at(trials)) / 1000)
-    a0 = float(np.interp(0, trials - found, trials))
+    found = extinction_a0(star.l_deg, star.b_deg, _distance_pc(modulus_at(_TRIAL_A0_MAG)) / 1000)
+    a0 = float(np.interp(0, _TRIAL_A0_MAG - found, _TRIAL_A0_MAG))
     return a0, 0.1 + 0.7 * a0
 
 
@@ -140,5 +145,6 @@ def _distance_pc(modulus: np.ndarray | float) -> np.ndarray:
 
 def _percentiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     order = np.argsort(values)
-    below = np.cumsum(weight[order]) - weight[order] / 2
+    weight = weight[order]
+    below = np.cumsum(weight) - weight / 2
     return np.interp(PERCENTILES * weight.sum(), below, values[order])

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from straystars.catalogue.formats.detect import open_table
 from straystars.catalogue.formats.table_file import Span, open_bytes
@@ -61,13 +60,19 @@ def _from_table(file: Location, settings: Read) -> list[Recorded]:
         raise InputError("it has no rows.")
     notes = _statements(table.header.notes)
     ids = next((rows[name] for name in rows.schema.names if header_key(name) == "SOURCE-ID"), None)
-    stars = [rows] if ids is None or ids.null_count else [rows.filter(pc.equal(ids, one)) for one in ids.unique()]
+    stars = [rows] if ids is None or ids.null_count else _grouped(rows, ids.chunk(0))
     found = []
     for star in stars:
         arrays = {role: _numbers(star[name].combine_chunks(), name) for role, name in roles.items()}
         constants = {header_key(name): value for name, value in star.slice(0, 1).to_pylist()[0].items()}
         found.append(_recorded(arrays, roles["wavelength"], table.header.units, notes | constants))
     return found
+
+
+def _grouped(rows: pa.Table, ids: pa.Array) -> list[pa.Table]:
+    """The rows of each id, in the order of their first."""
+    group = ids.dictionary_encode().indices.to_numpy()
+    return [rows.take(own) for own in np.split(np.argsort(group, kind="stable"), np.bincount(group).cumsum()[:-1])]
 
 
 def _from_bare_numbers(file: Location) -> list[Recorded]:

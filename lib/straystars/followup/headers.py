@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import erfa
 import numpy as np
 
 from straystars.errors import InputError
-from straystars.followup.sites import offline
+from straystars.followup.sites import MJD_ZERO, Place
 
 Header = Mapping[str, Any]
 
@@ -19,9 +20,9 @@ Header = Mapping[str, Any]
 _POSITION_KEYS = (("PLUG-RA", "PLUG-DEC"), ("CAT-RA", "CAT-DEC"), ("OBJRA", "OBJDEC"), ("RA", "DEC"))
 _PARAMETER_KEYS = (("TEFF", "PHXTEFF"), ("LOGG", "PHXLOGG"), ("MH", "M-H", "PHXM-H", "FEH", "FE-H"))
 _GAIA_ID = re.compile(r"(?:(E?DR\d)[\s_-]*)?(?<![\d.])(\d{15,19})(?!\d)", re.IGNORECASE)
-_DR3_RVS_SOLUTION = "5950420259779346465"
+_DATE_AND_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)Z?)?")
+_DR3_RVS_SOLUTION, _DR3_EPOCH = "5950420259779346465", 2016.0
 _GREATEST_CORRECTION_KMS = 31.0
-_MJD_OF_JD_ZERO = -2400000.5
 
 
 @dataclass(frozen=True)
@@ -84,34 +85,34 @@ def target_of(header: Header, file_name: str) -> Target:
         source_id, release = int(digits[2]), digits[1] and digits[1].lower()
     keys = next((pair for pair in _POSITION_KEYS if all(key in header for key in pair)), None)
     ra, dec = (np.nan, np.nan) if keys is None else (_degrees(header[keys[0]], 15), _degrees(header[keys[1]], 1))
-    release, epoch = (
-        ("dr3", 2016.0) if _text(header, "SOLUTION-ID", "SOLUTION") == _DR3_RVS_SOLUTION else (release, None)
-    )
+    epoch = None
+    if _text(header, "SOLUTION-ID", "SOLUTION") == _DR3_RVS_SOLUTION:
+        release, epoch = "dr3", _DR3_EPOCH
     return Target(source_id, release, name, ra, dec if abs(dec) <= 90 else np.nan, epoch)
 
 
 def mid_exposure_mjd(header: Header) -> float:
     """UTC, or NaN. A date alone is taken at noon, which is good to 0.3 km/s in the Earth's orbital motion."""
-    from astropy.time import Time
-
     if np.isfinite(middle := _number(_first(header, "MJD-AVG", "MJD-MID", "TMID"))):
         return middle
     half_exposure = np.nan_to_num(_number(header.get("EXPTIME"))) / 2 / 86400
     if np.isfinite(start := _number(_first(header, "MJD-OBS", "MJD", "JD"))):
-        return start + half_exposure + (_MJD_OF_JD_ZERO if start > 2e6 else 0)
-    date = str(header.get("DATE-OBS", "")).strip().replace(" ", "T")
-    clock = _first(header, "TIME-OBS", "UTSTART", "UT") or "12:00:00"
+        return start + half_exposure - (erfa.DJM0 if start > 2e6 else 0)
+    if not (stamp := _DATE_AND_TIME.fullmatch(str(header.get("DATE-OBS", "")).strip())):
+        return np.nan
+    clock = stamp[2] or str(_first(header, "TIME-OBS", "UTSTART", "UT") or "12:00:00")
+    hours = _degrees(clock, 1) if ":" in clock else np.nan  # a bare number may be hours or seconds
     try:
-        with offline():
-            return float(Time(date if "T" in date else f"{date}T{clock}", format="isot").mjd) + half_exposure
+        midnight = (np.datetime64(stamp[1]) - MJD_ZERO) / np.timedelta64(1, "D")
     except ValueError:
         return np.nan
+    return float(midnight + hours / 24 + half_exposure) if 0 <= hours <= 24 else np.nan
 
 
-def observatory_metres(header: Header) -> tuple[float, ...] | None:
-    """Geocentric coordinates. Other cards for a site are not read, as the sign of their longitude varies."""
-    place = tuple(_number(header.get(f"OBSGEO-{axis}")) for axis in "XYZ")
-    return place if np.isfinite(place).all() else None
+def observatory(header: Header) -> Place | None:
+    """From geocentric coordinates. Other cards for a site are not read, as the sign of their longitude varies."""
+    metres = [_number(header.get(f"OBSGEO-{axis}")) for axis in "XYZ"]
+    return Place.from_geocentric(metres) if np.isfinite(metres).all() else None
 
 
 def stellar_parameters(header: Header) -> list[float]:

@@ -18,7 +18,7 @@ from straystars.followup.columns import (
 )
 from straystars.followup.correlate import Fit, Peak, fit_spectrum
 from straystars.followup.read import Exposure
-from straystars.followup.sites import barycentric_correction_kms, site_location
+from straystars.followup.sites import POLE, Place, barycentric_correction_kms
 from straystars.followup.spectrum import Spectrum, doppler_factor
 from straystars.followup.templates import PARAMETERS, Templates, built_in_templates
 
@@ -70,8 +70,6 @@ def measurement_of(file: str, exposure: Exposure, fit: Fit, templates: Templates
 
 def barycentric_velocity_kms(found: Measurement, ra: float, dec: float, site: Site | None) -> float:
     """NaN if the spectrum gives none. The correction is applied here alone, and only to topocentric wavelengths."""
-    from astropy.coordinates import EarthLocation
-
     exposure, shift = found.exposure, found.values.get("shift_kms", np.nan)
     if exposure.frame == "rest":
         return np.nan
@@ -81,10 +79,8 @@ def barycentric_velocity_kms(found: Measurement, ra: float, dec: float, site: Si
         raise InputError(
             f"{found.file} needs a barycentric correction, but has no RA and DEC and is of no star in spectra.stars."
         )
-    location = None if site is None else site_location(site)
-    if exposure.observatory_metres:
-        location = EarthLocation.from_geocentric(*exposure.observatory_metres, unit="m")
-    correction = barycentric_correction_kms(ra, dec, exposure.mjd_utc, location)
+    place = exposure.place or (POLE if site is None else Place.of(site))
+    correction = barycentric_correction_kms(ra, dec, exposure.mjd_utc, place)
     found.values["barycentric_correction_kms"] = correction
     return shift * doppler_factor(correction) + correction  # c ((1 + z) (1 + z_B) - 1)
 

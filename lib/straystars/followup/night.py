@@ -4,16 +4,19 @@ import datetime
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import erfa
 import numpy as np
 
 from straystars.catalogue.match import separation_arcsec
 from straystars.config.followup import Site
 from straystars.errors import InputError
-from straystars.followup.sites import offline, site_location
+from straystars.followup.sites import MJD_ZERO, Place, observer_at
+from straystars.galaxy.frames import angles_deg, unit_vectors
 
 STEP_MINUTES = 2
 
 _STARS_AT_ONCE = 4096
+_EARTH_RADIUS_AU = 6371e3 / erfa.DAU
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,7 @@ class Night:
     """The dark moments of a night, `STEP_MINUTES` apart."""
 
     times_utc: np.ndarray  # datetime64[m]
-    sidereal_deg: np.ndarray  # local apparent sidereal time
-    latitude_deg: float
+    observer: np.ndarray  # ERFA's astrometry parameters at each
     moon_ra: np.ndarray  # seen from the site, on ICRS axes
     moon_dec: np.ndarray
     moon_lit: float  # share of the disc, at mid-night
@@ -42,50 +44,33 @@ class Visibility(NamedTuple):
 
 def plan_night(site: Site, date: datetime.date, sun_altitude_deg: float) -> Night:
     """The night that follows local noon of `date`."""
-    from astropy.coordinates import AltAz, get_body, get_sun
-    from astropy.time import Time
-
-    location = site_location(site)
-    noon = np.datetime64(date, "m") + round(720 - 4 * location.lon.deg)
+    place = Place.of(site)
+    noon = np.datetime64(date, "m") + round(720 - 4 * place.longitude_deg)
     times = noon + np.arange(0, 1440, STEP_MINUTES)
-    with offline():
-        clock = Time(times, location=location)
-        is_dark = get_sun(clock).transform_to(AltAz(obstime=clock, location=location)).alt.deg < sun_altitude_deg
-        if not is_dark.any():
-            raise InputError(
-                f"The Sun stays above {sun_altitude_deg:g} degrees all night on {date}: raise observe.sun_altitude_deg."
-            )
-        clock, middle = clock[is_dark], is_dark.sum() // 2
-        moon, sun = get_body("moon", clock), get_sun(clock[middle])
-        elongation = separation_arcsec(moon.ra.deg[middle], moon.dec.deg[middle], sun.ra.deg, sun.dec.deg) / 3600
-        return Night(
-            times_utc=times[is_dark],
-            sidereal_deg=clock.sidereal_time("apparent").deg,
-            latitude_deg=float(location.lat.deg),
-            moon_ra=moon.ra.deg,
-            moon_dec=moon.dec.deg,
-            moon_lit=float((1 - np.cos(np.radians(elongation))) / 2),
-            epoch=float(clock[middle].jyear),
+    mjd = (times - MJD_ZERO) / np.timedelta64(1, "D")
+    observer = observer_at(place, mjd)
+    sun_ra, sun_dec = angles_deg(-observer["eh"])
+    is_dark = _sin_altitude(*_apparent(sun_ra, sun_dec, observer), observer) < np.sin(np.radians(sun_altitude_deg))
+    if not is_dark.any():
+        raise InputError(
+            f"The Sun stays above {sun_altitude_deg:g} degrees all night on {date}: raise observe.sun_altitude_deg."
         )
+    mjd, observer, middle = mjd[is_dark], observer[is_dark], is_dark.sum() // 2
+    zenith = erfa.trxp(observer["bpn"], erfa.s2c(observer["eral"], np.radians(place.latitude_deg)))
+    moon_au = erfa.moon98(erfa.DJM0, mjd)["p"] - _EARTH_RADIUS_AU * zenith
+    cos_elongation = -observer["eh"][middle] @ moon_au[middle] / np.linalg.norm(moon_au[middle])
+    epoch = float(erfa.epj(erfa.DJM0, mjd[middle]))
+    return Night(times[is_dark], observer, *angles_deg(moon_au), float(1 - cos_elongation) / 2, epoch)
 
 
 def visibility(night: Night, ra: np.ndarray, dec: np.ndarray, max_airmass: float) -> Visibility:
     """When stars at these ICRS positions are above the airmass limit in the dark."""
-    from astropy.coordinates import TETE, SkyCoord
-    from astropy.time import Time
-
-    with offline():
-        apparent = SkyCoord(ra, dec, unit="deg").transform_to(TETE(obstime=Time(night.epoch, format="jyear")))
-    latitude = np.radians(night.latitude_deg)
+    apparent_ra, apparent_dec = _apparent(ra, dec, night.observer[len(night.observer) // 2])
     steps_up, first, last, best = np.zeros((4, len(ra)), int)
     highest = np.zeros(len(ra))
     for start in range(0, len(ra), _STARS_AT_ONCE):
         some = slice(start, start + _STARS_AT_ONCE)
-        hour_angle = np.radians(night.sidereal_deg) - apparent.ra.rad[some, None]
-        declination = apparent.dec.rad[some, None]
-        cos_zenith = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(
-            hour_angle
-        )
+        cos_zenith = _sin_altitude(apparent_ra[some, None], apparent_dec[some, None], night.observer)
         is_up = cos_zenith >= 1 / max_airmass
         steps_up[some], first[some], last[some] = is_up.sum(1), is_up.argmax(1), -1 - is_up[:, ::-1].argmax(1)
         best[some], highest[some] = cos_zenith.argmax(1), cos_zenith.max(1)
@@ -97,3 +82,14 @@ def visibility(night: Night, ra: np.ndarray, dec: np.ndarray, max_airmass: float
         best_airmass=1 / np.where(highest > 0, highest, np.nan),
         moon_separation_deg=separation_arcsec(ra, dec, night.moon_ra[best], night.moon_dec[best]) / 3600,
     )
+
+
+def _apparent(ra: np.ndarray, dec: np.ndarray, observer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """CIRS coordinates in radians: precessed and aberrated."""
+    aberrated = erfa.ab(unit_vectors(ra, dec), observer["v"], observer["em"], observer["bm1"])
+    return erfa.c2s(erfa.rxp(observer["bpn"], aberrated))
+
+
+def _sin_altitude(apparent_ra: np.ndarray, apparent_dec: np.ndarray, observer: np.ndarray) -> np.ndarray:
+    hour_angle = observer["eral"] - apparent_ra
+    return observer["sphi"] * np.sin(apparent_dec) + observer["cphi"] * np.cos(apparent_dec) * np.cos(hour_angle)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import erfa
 import numpy as np
 import pyarrow as pa
 
@@ -56,7 +57,7 @@ def observing_list(stars: pa.Table, night: Night, config: Config) -> pa.Table:
     ra, dec, pmra, pmdec = (floats(stars, name) for name in ("ra", "dec", "pmra", "pmdec"))
     ra, dec = carry_to_epoch(ra, dec, pmra, pmdec, years)
     seen = visibility(night, ra, dec, config.observe.max_airmass)
-    is_radial = floats(stars, "ejection_chi2") < config.verdict.radial_chi2
+    is_radial = _is_radial(stars, config)
     values: dict[str, Any] = seen._asdict() | {
         "priority": priority(stars, config),
         "position": _sexagesimal(ra, dec),
@@ -83,11 +84,8 @@ def priority(stars: pa.Table, config: Config) -> np.ndarray:
     fits. A spectrum decides all of that if the velocity is missing or in doubt, and half if only the distance is. If
     both are measured it can at best tip an undecided probability p, which counts 4 p (1 - p) of that half.
     """
-    rules = config.verdict
     p_fast, p_unbound = floats(stars, "p_fast"), floats(stars, "p_unbound")
-    could_be_ejected = (floats(stars, "ejection_chi2") < rules.radial_chi2) & (
-        floats(stars, "ejection_v_gc_kms") > rules.fast_kms
-    )
+    could_be_ejected = _is_radial(stars, config) & (floats(stars, "ejection_v_gc_kms") > config.verdict.fast_kms)
     stake = np.maximum(p_fast, could_be_ejected * np.nan_to_num(floats(stars, "p_hvs"), nan=_NO_CLASSIFIER_CHANCE))
     needs_velocity = np.isnan(_known_velocity(stars)) | has_flag(stars, RV_CONFLICT, *VELOCITY_DOUBTS)
     needs_distance = ~booleans(stars, "distance_measured") | has_flag(
@@ -99,12 +97,19 @@ def priority(stars: pa.Table, config: Config) -> np.ndarray:
     return stake * share * np.where(has_flag(stars, *_BAD_ASTROMETRY), _BAD_ASTROMETRY_WORTH, 1)
 
 
+def _is_radial(stars: pa.Table, config: Config) -> np.ndarray:
+    return floats(stars, "ejection_chi2") < config.verdict.radial_chi2
+
+
 def _known_velocity(stars: pa.Table) -> np.ndarray:
     outside = floats(stars, "spec_radial_velocity")
     return np.where(np.isnan(outside), floats(stars, "radial_velocity"), outside)
 
 
 def _sexagesimal(ra: np.ndarray, dec: np.ndarray) -> list[str]:
-    from astropy.coordinates import SkyCoord
-
-    return SkyCoord(ra, dec, unit="deg").to_string("hmsdms", sep=":", precision=2) if len(ra) else []
+    (_, hours), (signs, degrees) = erfa.a2tf(2, np.radians(ra)), erfa.a2af(2, np.radians(dec))
+    form = "{:02}:{:02}:{:02}.{:02}"
+    return [
+        f"{form.format(hour % 24, *parts)} {sign}{form.format(*angle)}"
+        for (hour, *parts), sign, angle in zip(hours.tolist(), signs.astype(str), degrees.tolist(), strict=True)
+    ]

@@ -12,12 +12,13 @@ from straystars.followup.headers import (
     Target,
     is_gaia_rvs,
     mid_exposure_mjd,
-    observatory_metres,
+    observatory,
     stated_frame,
     stated_medium,
     stellar_parameters,
     target_of,
 )
+from straystars.followup.sites import Place
 from straystars.followup.spectrum import TRIPLET_AIR_ANGSTROM, Spectrum, air_to_vacuum
 from straystars.followup.templates import prepare_template
 from straystars.storage import Location
@@ -38,7 +39,7 @@ class Exposure:
     target: Target
     frame: str
     mjd_utc: float
-    observatory_metres: tuple[float, ...] | None
+    place: Place | None
 
 
 def read_spectra(file: Location, config: Config) -> list[tuple[Spectrum, Exposure]]:
@@ -63,7 +64,7 @@ def read_spectra(file: Location, config: Config) -> list[tuple[Spectrum, Exposur
             mjd_utc = mid_exposure_mjd(header) if frame == "topocentric" else np.nan
             if frame == "topocentric" and not 15020 < mjd_utc < 88069:  # the years 1900 to 2100
                 raise InputError("it needs a barycentric correction, but has no usable MJD-OBS, MJD or DATE-OBS.")
-            found.append((spectrum, Exposure(target_of(header, file.name), frame, mjd_utc, observatory_metres(header))))
+            found.append((spectrum, Exposure(target_of(header, file.name), frame, mjd_utc, observatory(header))))
     return found
 
 

@@ -1,18 +1,23 @@
-"""Observatories, the Earth's motion, and astropy's time scales without the network."""
+"""Observatories, and how the Earth turns and moves under them.
+
+ERFA does the work. UT1 is taken for UTC and the pole is held still, which needs no tables and costs under a second of
+time: nothing, for an airmass or a barycentric correction.
+"""
 
 import difflib
 import re
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import NamedTuple
+
+import erfa
+import numpy as np
+from numpy.typing import ArrayLike
 
 from straystars.config.followup import Site
 from straystars.errors import InputError
+from straystars.galaxy.constants import LIGHT_SPEED_KMS
+from straystars.galaxy.frames import unit_vectors
 
-if TYPE_CHECKING:
-    from astropy.coordinates import EarthLocation
+MJD_ZERO = np.datetime64("1858-11-17", "m")
 
 # Latitude and east longitude in degrees, and height in metres.
 OBSERVATORIES = {
@@ -37,56 +42,43 @@ OBSERVATORIES = {
     "xinglong": (40.393, 117.575, 950),
 }
 
-_ASTROPY_SETTINGS = threading.RLock()  # they are global, and spectra are read on threads
+
+class Place(NamedTuple):
+    latitude_deg: float
+    longitude_deg: float  # east, from -180 to 180
+    height_m: float
+
+    @classmethod
+    def of(cls, site: Site) -> "Place":
+        if isinstance(site, str):
+            name = re.sub(r"[\s-]+", "_", site.strip().lower())
+            if name not in OBSERVATORIES:
+                nearest = difflib.get_close_matches(name, OBSERVATORIES, n=1, cutoff=0)[0]
+                raise InputError(f"Unknown site '{site}': did you mean '{nearest}', or [latitude, longitude, height]?")
+            site = OBSERVATORIES[name]
+        latitude, longitude, height = site
+        return cls(latitude, (longitude + 180) % 360 - 180, height)
+
+    @classmethod
+    def from_geocentric(cls, metres: ArrayLike) -> "Place":
+        longitude, latitude, height = erfa.gc2gd(erfa.WGS84, metres)
+        return cls(np.degrees(latitude), np.degrees(longitude), height)
 
 
-@contextmanager
-def offline() -> Iterator[None]:
-    """Use astropy's bundled Earth-rotation and leap-second tables, however old, and their last values beyond them.
-
-    That costs at most about a second of time: nothing, for an airmass or a barycentric correction.
-    """
-    from astropy.utils import data, iers
-    from erfa import ErfaWarning
-
-    with (
-        _ASTROPY_SETTINGS,
-        data.conf.set_temp("allow_internet", False),
-        iers.conf.set_temp("auto_download", False),
-        iers.conf.set_temp("auto_max_age", None),
-        iers.conf.set_temp("iers_degraded_accuracy", "ignore"),
-        warnings.catch_warnings(),
-    ):
-        warnings.simplefilter("ignore", ErfaWarning)  # "dubious year"
-        warnings.simplefilter("ignore", iers.IERSWarning)
-        warnings.filterwarnings("ignore", "Tried to get polar motions")
-        yield
+POLE = Place(90.0, 0.0, 0.0)  # it moves as the Earth's centre does, which is within 0.47 km/s of any site
 
 
-def site_location(site: Site) -> "EarthLocation":
-    from astropy.coordinates import EarthLocation
-
-    if isinstance(site, str):
-        name = re.sub(r"[\s-]+", "_", site.strip().lower())
-        if name not in OBSERVATORIES:
-            nearest = difflib.get_close_matches(name, OBSERVATORIES, n=1, cutoff=0)[0]
-            raise InputError(f"Unknown site '{site}': did you mean '{nearest}', or [latitude, longitude, height]?")
-        site = OBSERVATORIES[name]
-    latitude, longitude, height = site
-    return EarthLocation.from_geodetic(longitude, latitude, height)
+def observer_at(place: Place, mjd_utc: ArrayLike) -> np.ndarray:
+    """ERFA's astrometry parameters at each time, without refraction."""
+    site = np.radians(place.longitude_deg), np.radians(place.latitude_deg), place.height_m
+    # The bare function, since the usual one warns of any year that its table of leap seconds does not reach.
+    return erfa.ufunc.apco13(erfa.DJM0, mjd_utc, 0.0, *site, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)[0]
 
 
-def barycentric_correction_kms(ra: float, dec: float, mjd_utc: float, location: "EarthLocation | None") -> float:
+def barycentric_correction_kms(ra: float, dec: float, mjd_utc: float, place: Place) -> float:
     """c z_B, such that 1 + z = (1 + z_measured) (1 + z_B) (Wright & Eastman 2014).
 
-    With no location it is that of the Earth's centre, which is within 0.47 km/s of any site's.
+    The observer's gravitational shift, of 3 m/s, is left out.
     """
-    from astropy.coordinates import EarthLocation, SkyCoord
-    from astropy.time import Time
-
-    if location is None:
-        location = EarthLocation.from_geodetic(0, 90)  # the pole moves as the centre does, and has a finite potential
-    with offline():
-        star = SkyCoord(ra, dec, unit="deg")
-        correction = star.radial_velocity_correction(obstime=Time(mjd_utc, format="mjd"), location=location)
-    return float(correction.to_value("km/s"))
+    observer = observer_at(place, mjd_utc)
+    return float(LIGHT_SPEED_KMS * ((1 + observer["v"] @ unit_vectors(ra, dec)) / observer["bm1"] - 1))

@@ -1,6 +1,7 @@
 """A one-dimensional spectrum, its wavelength scale and its continuum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -34,7 +35,7 @@ class Spectrum:
     def shifted(self, velocity_kms: float) -> "Spectrum":
         return Spectrum(self.wavelength_angstrom * doppler_factor(velocity_kms), self.flux, self.error)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         """Inverse variances, with the better half held at 1, so that a few tiny errors cannot decide a fit."""
         if self.error is None:

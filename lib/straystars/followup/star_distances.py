@@ -1,5 +1,7 @@
 """Distances, masses and ages for a table of stars, and which of them are fit to pass on to `characterise`."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,6 @@ from straystars.catalogue.columns import floats, with_columns
 from straystars.catalogue.crossmatch.merge import AGE, DISTANCE, Quantity
 from straystars.catalogue.flags import add_flags, has_flag
 from straystars.catalogue.values import to_floats
-from straystars.config.followup import Isochrones
 from straystars.followup.columns import (
     DISTANCE_COLUMNS,
     NO_MAGNITUDE,
@@ -16,10 +17,12 @@ from straystars.followup.columns import (
     OUTSIDE_ISOCHRONES,
     TEMPLATE_GRID_EDGE,
 )
-from straystars.followup.distances import Star, project, rr_lyrae_distance_pc, total_metallicity
+from straystars.followup.distances import Projection, Star, rr_lyrae_distance_pc, total_metallicity
 from straystars.followup.isochrones import Models
 from straystars.followup.stars import current_values
 from straystars.galaxy.frames import galactic_coordinates
+
+Projector = Callable[[Sequence[Star], Models], list[Projection]]  # `project_each`, on one core or many
 
 # What a table of stars may add to Gaia's columns, with other spellings in lower case.
 EXTRA_INPUTS = {
@@ -62,7 +65,7 @@ def has_period(stars: pa.Table) -> np.ndarray:
     return np.isfinite(floats(stars, "rr_lyrae_period_days") + floats(stars, "w1_mag"))
 
 
-def add_distances(stars: pa.Table, models: Models | None, settings: Isochrones) -> pa.Table:
+def add_distances(stars: pa.Table, models: Models | None, project_each: Projector) -> pa.Table:
     """The stars with `DISTANCE_COLUMNS`, and with those as `spec_distance_pc` and `age_gyr` where they can be trusted.
 
     An RR Lyrae star takes the distance from its period: it pulsates, so one spectrum's parameters mislead.
@@ -73,8 +76,9 @@ def add_distances(stars: pa.Table, models: Models | None, settings: Isochrones) 
     is_projected = has_parameters(stars) & (models is not None)
     if models is not None:
         metallicity = total_metallicity(floats(stars, "mh"), floats(stars, "alpha_fe"))
-        for row in np.flatnonzero(is_projected):
-            found = project(described[row]._replace(mh=metallicity[row]), models, settings)
+        rows = np.flatnonzero(is_projected)
+        projections = project_each([described[row]._replace(mh=metallicity[row]) for row in rows], models)
+        for row, found in zip(rows, projections, strict=True):
             distance[row], mass[row], age[row], extinction[row], is_outside[row] = found
     period, w1_mag = floats(stars, "rr_lyrae_period_days"), floats(stars, "w1_mag")
     is_rrab = has_period(stars) & (period >= _RRAB_PERIOD_DAYS[0]) & (period <= _RRAB_PERIOD_DAYS[1])

@@ -1,9 +1,11 @@
 """From spectra to stars: whose each spectrum is, and what a star's spectra say together."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import erfa
 import numpy as np
 import pyarrow as pa
 
@@ -21,7 +23,6 @@ from straystars.followup.measure import Measurement
 _TARGET_SCHEMA = arrow_schema(
     KNOWN_COLUMNS[name] for name in ("source_id", "release", "name", "ref_epoch", "ra", "dec")
 )
-_MJD_OF_2000 = 51544.5
 
 
 def link(spectra: Sequence[Measurement], stars: pa.Table, config: Config) -> tuple[pa.Table, np.ndarray]:
@@ -30,7 +31,9 @@ def link(spectra: Sequence[Measurement], stars: pa.Table, config: Config) -> tup
     A spectrum finds its star by id, then by position, then by its OBJECT or file name being the star's `name`.
     """
     targets = pa.Table.from_pylist([_target_row(spectrum) for spectrum in spectra], _TARGET_SCHEMA)
-    row_of = _by_id_or_position(spectra, targets, stars, config)
+    row_of = (
+        _by_id_or_position(spectra, targets, stars, config) if len(stars) and spectra else np.full(len(spectra), -1)
+    )
     names = stars["name"].to_pylist() if "name" in stars.schema.names else []
     by_name = {_folded(name): row for row, name in enumerate(names) if name}
     new_rows: dict[object, int] = {}
@@ -58,8 +61,10 @@ def add_spectra(
     values = current_values(stars, columns) | {"spectra": np.bincount(row_of, minlength=len(stars))}
     values["shift_kms"] = np.full(len(stars), np.nan)
     flags = {flag: np.zeros(len(stars), bool) for flag in {RV_VARIABLE}.union(*(each.flags for each in spectra))}
-    for row in np.unique(row_of):
-        own = [spectra[index] for index in np.flatnonzero(row_of == row).tolist()]
+    by_row = defaultdict(list)
+    for row, spectrum in zip(row_of.tolist(), spectra, strict=True):
+        by_row[row].append(spectrum)
+    for row, own in by_row.items():
         best = max(own, key=lambda each: ("shift_kms" in each.values, each.values.get("significance", -np.inf)))
         for flag in best.flags:
             flags[flag][row] = True
@@ -91,7 +96,7 @@ def _by_id_or_position(
 ) -> np.ndarray:
     """A header's position is a catalogue's, of 2000 or of Gaia's epoch, or else the telescope's on the night."""
     listed, observed = Listed.from_rows(stars), Listed.from_rows(targets)
-    nights = np.array([2000 + (spectrum.exposure.mjd_utc - _MJD_OF_2000) / 365.25 for spectrum in spectra])
+    nights = erfa.epj(erfa.DJM0, [spectrum.exposure.mjd_utc for spectrum in spectra])
     row_of = np.full(len(spectra), -1)
     for guess in (config.crossmatch.epoch, LIKELIEST_EPOCH, np.nan_to_num(nights, nan=LIKELIEST_EPOCH)):
         dated = replace(observed, epoch=np.where(np.isnan(observed.epoch), guess, observed.epoch))
@@ -109,7 +114,11 @@ def _mean_velocity(spectra: Sequence[Measurement], floor_kms: float, config: Con
     )
     weights = errors**-2 / np.sum(errors**-2)
     mean = weights @ velocities
-    is_variable = bool(np.any(np.abs(velocities - mean) > config.crossmatch.conflict_sigma * errors))
+    # The mean leans towards each velocity, so a residual's variance is the velocity's less the mean's.
+    residual_variances = errors**2 * (1 - weights)
+    is_variable = len(spectra) > 1 and bool(
+        np.any((velocities - mean) ** 2 > config.crossmatch.conflict_sigma**2 * residual_variances)
+    )
     error = np.hypot(np.linalg.norm(weights * formal), floor_kms)
     return mean, np.hypot(error, velocities.std(ddof=1)) if is_variable else error, is_variable
 

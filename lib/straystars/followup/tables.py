@@ -14,7 +14,7 @@ from straystars.followup.columns import FOLLOWUP_COLUMNS, SPECTRUM_COLUMNS
 from straystars.followup.isochrones import Models
 from straystars.followup.measure import Measurement, barycentric_velocity_kms
 from straystars.followup.standards import Calibration, calibrate
-from straystars.followup.star_distances import add_distances, has_parameters, has_period, with_extra_inputs
+from straystars.followup.star_distances import Projector, add_distances, has_parameters, has_period, with_extra_inputs
 from straystars.followup.stars import add_spectra, link
 
 
@@ -25,7 +25,12 @@ class Tables(NamedTuple):
 
 
 def make_tables(
-    spectra: Sequence[Measurement], known_kms: np.ndarray, stars: pa.Table, models: Models | None, config: Config
+    spectra: Sequence[Measurement],
+    known_kms: np.ndarray,
+    stars: pa.Table,
+    models: Models | None,
+    project_each: Projector,
+    config: Config,
 ) -> Tables:
     """`known_kms` is NaN except for standard stars, which stay out of the table of stars."""
     # Flags are left behind: those of an earlier verdict will not hold for the next, which vets each star afresh.
@@ -42,7 +47,7 @@ def make_tables(
         stars, [spectra[index] for index in targets.tolist()], row_of[targets], calibration.floor_kms, config
     )
     is_listed = (floats(stars, "spectra") > 0) | (has_parameters(stars) & (models is not None)) | has_period(stars)
-    stars = add_distances(stars.filter(is_listed), models, config.isochrones)
+    stars = add_distances(stars.filter(is_listed), models, project_each)
     ours = [column.name for column in FOLLOWUP_COLUMNS]
     gaias = [name for name in KNOWN_COLUMNS if name in stars.schema.names and name not in ours]
     return Tables(pa.Table.from_pylist(rows, arrow_schema(SPECTRUM_COLUMNS)), stars.select(gaias + ours), calibration)

@@ -43,7 +43,7 @@ _METAL_LINES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Templates:
     """Normalised fluxes at rest, shape (templates, pixels), on pixels `STEP_KMS` apart."""
 
@@ -55,9 +55,10 @@ class Templates:
     _blurred: dict[float, np.ndarray] = field(default_factory=dict, repr=False)
 
     def blurred(self, sigma_kms: float) -> np.ndarray:
-        """The fluxes convolved with a Gaussian. They are kept, since every spectrum asks for the same few."""
+        """The fluxes convolved with a Gaussian, shape (pixels, templates). Every spectrum asks for the same few."""
         if sigma_kms not in self._blurred:
-            self._blurred[sigma_kms] = ndimage.gaussian_filter(self.flux, sigma_kms / STEP_KMS, mode="nearest", axes=1)
+            blurred = ndimage.gaussian_filter(self.flux, sigma_kms / STEP_KMS, mode="nearest", axes=1)
+            self._blurred[sigma_kms] = np.ascontiguousarray(blurred.T)
         return self._blurred[sigma_kms]
 
     @property

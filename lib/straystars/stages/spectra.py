@@ -21,10 +21,11 @@ from straystars.engines.bag import bag_scope
 from straystars.errors import InputError
 from straystars.followup.columns import NO_CREDIBLE_PEAK, NO_TRIPLET, SPECTRUM_AT_REST, STAR_NOT_FOUND, WRONG_TEMPLATE
 from straystars.followup.correlate import fit_spectrum
+from straystars.followup.distances import Projection, Star, project_each
 from straystars.followup.isochrones import Models, build_models, parse_isochrones
 from straystars.followup.measure import Measurement, measurement_of
 from straystars.followup.read import read_spectra, read_template
-from straystars.followup.sites import site_location
+from straystars.followup.sites import Place
 from straystars.followup.standards import FEWEST_STANDARDS, known_velocities
 from straystars.followup.tables import Tables, make_tables
 from straystars.followup.templates import Templates, built_in_templates, stack_templates
@@ -35,13 +36,15 @@ from straystars.store.output import Draft, Output
 
 _TASKS = 64
 _FEWEST_FILES_A_TASK = 4
-_FILES_WORTH_PROCESSES = 40  # reading and drawing hold the GIL, but a process takes a second or two to start
+_STARS_A_TASK = 2500  # of isochrone distances: about as long as a process takes to start
+# Reading and drawing hold the GIL, but a process takes a second or two to start.
+_FILES_WORTH_PROCESSES, _PLOTS_WORTH_PROCESSES = 300, 80
 
 
 def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
     settings = config.spectra
     if settings.site is not None:
-        site_location(settings.site)
+        Place.of(settings.site)  # an unknown name stops the job before any work
     paths = (settings.stars, settings.templates, config.isochrones.files, [settings.standards or ""])
     stars, templates, isochrones, standards = (find_files(each, config.storage) if any(each) else [] for each in paths)
     others = [*stars, *templates, *isochrones, *standards]
@@ -56,7 +59,8 @@ def run(output: Output, config: Config, inputs: list[str]) -> list[str]:
         known_kms = np.full(len(spectra), np.nan)
         if settings.standards:
             known_kms = known_velocities(settings.standards, read_table(settings.standards, config), spectra)
-        tables = make_tables(spectra, known_kms, _read_stars(stars, tables_of_stars, config), models, config)
+        listed = _read_stars(stars, tables_of_stars, config)
+        tables = make_tables(spectra, known_kms, listed, models, partial(_project_stars, config=config), config)
         if not spectra and not len(tables.followup):
             raise InputError(
                 "The inputs hold no spectrum (wavelength and flux), no RR Lyrae period, "
@@ -115,8 +119,9 @@ def _fit_files(
     size = max(len(files) // _TASKS, _FEWEST_FILES_A_TASK)
     batches = [numbered[start : start + size] for start in range(0, len(files), size)]
     task = partial(_fit_batch, templates=templates, folder=folder, config=config)
+    is_long = len(files) >= (_PLOTS_WORTH_PROCESSES if config.spectra.plots else _FILES_WORTH_PROCESSES)
     with bag_scope(config) as bags:
-        results = bags.map(task, batches, "spectra", processes=len(files) >= _FILES_WORTH_PROCESSES)
+        results = bags.map(task, batches, "spectra", processes=is_long)
     return [of_file for of_batch in results for of_file in of_batch]
 
 
@@ -135,6 +140,13 @@ def _fit_batch(
                 found.values["plot"] = f"plots/{number:04d}-{label}.png"
                 (folder / found.values["plot"]).write_bytes(fit_png(fit, file.name, found.outcome))
     return by_file
+
+
+def _project_stars(stars: Sequence[Star], models: Models, config: Config) -> list[Projection]:
+    batches = [stars[start : start + _STARS_A_TASK] for start in range(0, len(stars), _STARS_A_TASK)]
+    task = partial(project_each, models=models, settings=config.isochrones)
+    with bag_scope(config) as bags:
+        return [found for of_batch in bags.map(task, batches, "distances", processes=True) for found in of_batch]
 
 
 def _summary(tables: Tables) -> dict[str, Any]:
