@@ -27,7 +27,11 @@ from straystars.store.output import Draft, Output
 
 CATALOGUE = "catalogue"
 # Noise does not compress, so no time is spent trying.
-PARQUET_OPTIONS = {"compression": "none", "use_dictionary": ["release", "population"], "write_statistics": False}
+PARQUET_OPTIONS: dict[str, Any] = {
+    "compression": "none",
+    "use_dictionary": ["release", "population"],
+    "write_statistics": False,
+}
 
 _GUMS = "GUMS"
 
