@@ -2,17 +2,18 @@
 
 Velocities: ours normalises a spectrum, correlates it with every built-in template out to 3000 km/s, chooses the
 template and its blur by chi-square, and measures the peak and its error. The peer normalises it in the same way,
-resamples it, correlates it with the same templates by `scipy.signal.fftconvolve`, and puts a parabola through the
-highest peak; it chooses no blur and gives no error. The limit is one inverse FFT for each template.
+resamples it, correlates it with the same templates, whose FFTs it keeps, and puts a parabola through the highest peak.
+It weights no pixel, chooses no blur and gives no error. The limit is one inverse FFT for each template.
 
-Visibility: both give the altitude of each star at every two minutes of darkness. The peer is astropy's AltAz with its
-interpolating ErfaAstrom. The limit is one cosine for each star and moment.
+Visibility: both find the altitude of each star at every two minutes of darkness. The peer is astropy's AltAz with its
+interpolating ErfaAstrom. The limit is one dot product for each star and moment.
 """
 
 import datetime
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
+from threadpoolctl import threadpool_limits
 
 from straystars.config.followup import Spectra
 from straystars.followup.correlate import fit_spectrum
@@ -27,10 +28,10 @@ REACH = 600  # pixels of the templates, either way
 STARS = 10_000
 
 
-def velocity_by_scipy(spectrum, grid, lines):
+def velocity_by_scipy(spectrum, grid, transforms, size):
     near = normalise(spectrum.between(grid[0], grid[-1]))
     flux = np.interp(grid, near.wavelength_angstrom, near.flux - near.flux.mean(), left=0, right=0)
-    correlation = signal.fftconvolve(flux[None], lines[:, ::-1], "valid", axes=1).max(axis=0)
+    correlation = fft.irfft(fft.rfft(flux, size) * transforms, size)[:, : 2 * REACH + 1].max(axis=0)
     top = correlation[1:-1].argmax() + 1
     before, height, after = correlation[top - 1 : top + 2]
     return C_KMS * np.expm1((top - REACH + (before - after) / (2 * (before - 2 * height + after))) * STEP_KMS / C_KMS)
@@ -43,15 +44,16 @@ def bench_velocities():
     lines = templates.flux - templates.flux.mean(axis=1, keepdims=True)
     lines /= np.linalg.norm(lines, axis=1, keepdims=True)
     grid = templates.wavelength_angstrom[0] * np.exp(np.arange(-REACH, lines.shape[1] + REACH) * STEP_KMS / C_KMS)
+    size = fft.next_fast_len(len(grid), real=True)
+    transforms = fft.rfft(lines, size).conj()
 
     rates = []
     for measure in (
         lambda spectrum: fit_spectrum(spectrum, templates, Spectra()).peak.velocity_kms,
-        lambda spectrum: velocity_by_scipy(spectrum, grid, lines),
+        lambda spectrum: velocity_by_scipy(spectrum, grid, transforms, size),
     ):
         np.testing.assert_allclose([*map(measure, spectra)], velocities, atol=10)
         rates.append(len(spectra) / seconds(lambda measure=measure: [*map(measure, spectra)], repeats=2))
-    transforms = fft.rfft(lines, size := fft.next_fast_len(len(grid), real=True))
     limit = Limit("the inverse FFTs", 1 / seconds(lambda: fft.irfft(transforms, size), repeats=50))
     work = f"Radial velocity with its error, {len(lines)} templates, one core"
     print_ratio(work, "spectra/s", rates[0], "scipy, only the peak", rates[1], limit)
@@ -75,15 +77,17 @@ def bench_visibility():
             return SkyCoord(ra[:count, None], dec[:count, None], unit="deg").transform_to(frame).alt.deg > 30
 
     np.testing.assert_allclose(peer(20).sum(axis=1) / 30, visibility(night, ra[:20], dec[:20], 2).hours_up, atol=0.04)
-    angles = rng.uniform(-6, 6, (STARS, len(night.times_utc)))
-    ours, limit = (STARS / seconds(work, 3) for work in (lambda: visibility(night, ra, dec, 2), lambda: np.cos(angles)))
+    vectors = rng.normal(size=(STARS, 3))
+    ours = STARS / seconds(lambda: visibility(night, ra, dec, 2), 3)
+    limit = STARS / seconds(lambda: vectors @ night.zenith.T, 3)
     work, theirs = f"Visibility of {STARS:,} stars through a night, one core", STARS / seconds(lambda: peer(STARS))
-    print_ratio(work, "stars/s", ours, "astropy", theirs, Limit("the cosines", limit))
+    print_ratio(work, "stars/s", ours, "astropy", theirs, Limit("the dot products", limit))
 
 
 def main():
-    bench_velocities()
-    bench_visibility()
+    with threadpool_limits(1):
+        bench_velocities()
+        bench_visibility()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from straystars.report.words import counted
 from tests.benchmarks.interfaces import print_job
 from tests.conftest import REAL_DATA
 from tests.followup.made_spectra import made_spectrum, write_image, write_table
@@ -72,7 +73,7 @@ def main():
         folder = Path(name)
         for count, suffix in ((1, "fits"), (100, "csv"), (100, "fits"), (1000, "fits")):
             spectra = spectra_in(folder / f"{suffix}{count}", count, suffix, rng)
-            print_job("spectra", f"{count:,} {suffix.upper()} files", [spectra], submit=count == 1)
+            print_job("spectra", counted(count, f"{suffix.upper()} file"), [spectra], submit=count == 1)
         print_job("spectra", "the 1,000 with `spectra.plots=false`", [spectra, "--set", "spectra.plots=false"])
 
         tables = {count: stars_in(folder / f"stars{count}.csv", count, rng) for count in (1, 1000, 10_000)}
@@ -82,7 +83,7 @@ def main():
                 print_job("spectra", f"isochrone distances of {count:,} stars", arguments)
         for count, path in tables.items():
             stock = STOCK_OBSERVE.format(path=str(path)) if count != 1000 else None
-            print_job("observe", f"{count:,} stars, CSV", [path, *NIGHT], submit=count == 1, stock=stock)
+            print_job("observe", f"{counted(count, 'star')}, CSV", [path, *NIGHT], submit=count == 1, stock=stock)
 
 
 if __name__ == "__main__":

@@ -78,10 +78,10 @@ def test_a_sites_own_motion_is_removed_and_redshifts_multiply(spectra, tmp_path)
     np.testing.assert_allclose(factors[0], factors[1] * factors[2], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("apart_kms", "is_variable"), [(19, False), (25, True)])
-def test_two_spectra_disagree_beyond_four_errors_of_their_difference(spectra, tmp_path, apart_kms, is_variable):
-    for velocity, snr in ((100, 300), (100 + apart_kms, 8)):
-        spectrum = made_spectrum(velocity, snr=snr)
+@pytest.mark.parametrize(("apart_kms", "snr", "is_variable"), [(19, 8, False), (13, 300, False), (17, 300, True)])
+def test_two_spectra_disagree_beyond_four_errors_of_their_difference(spectra, tmp_path, apart_kms, snr, is_variable):
+    for velocity, its_snr in ((100, 300), (100 + apart_kms, snr)):
+        spectrum = made_spectrum(velocity, snr=its_snr)
         write_image(tmp_path / f"in/{velocity}.fits", spectrum, OBJECT="Gaia DR3 1000000000000000128", **TOLD)
     each, stars, _ = spectra()
     velocities, errors = each.spec_radial_velocity, each.spec_radial_velocity_error

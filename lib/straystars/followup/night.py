@@ -24,7 +24,7 @@ class Night:
     """The dark moments of a night, `STEP_MINUTES` apart."""
 
     times_utc: np.ndarray  # datetime64[m]
-    observer: np.ndarray  # ERFA's astrometry parameters at each
+    zenith: np.ndarray  # a unit vector at each, on ICRS axes
     moon_ra: np.ndarray  # seen from the site, on ICRS axes
     moon_dec: np.ndarray
     moon_lit: float  # share of the disc, at mid-night
@@ -32,7 +32,7 @@ class Night:
 
 
 class Visibility(NamedTuple):
-    """For each star. Times mean nothing where `hours_up` is 0. Airmass is sec z, without refraction."""
+    """For each star. Times mean nothing where `hours_up` is 0. Airmass is sec z, without refraction or aberration."""
 
     hours_up: np.ndarray
     up_from_utc: np.ndarray
@@ -49,28 +49,29 @@ def plan_night(site: Site, date: datetime.date, sun_altitude_deg: float) -> Nigh
     times = noon + np.arange(0, 1440, STEP_MINUTES)
     mjd = (times - MJD_ZERO) / np.timedelta64(1, "D")
     observer = observer_at(place, mjd)
-    sun_ra, sun_dec = angles_deg(-observer["eh"])
-    is_dark = _sin_altitude(*_apparent(sun_ra, sun_dec, observer), observer) < np.sin(np.radians(sun_altitude_deg))
+    zenith, sun = (
+        erfa.trxp(observer["bpn"], erfa.s2c(observer["eral"], np.radians(place.latitude_deg))),
+        -observer["eh"],
+    )
+    is_dark = np.vecdot(sun, zenith) < np.sin(np.radians(sun_altitude_deg))
     if not is_dark.any():
         raise InputError(
             f"The Sun stays above {sun_altitude_deg:g} degrees all night on {date}: raise observe.sun_altitude_deg."
         )
-    mjd, observer, middle = mjd[is_dark], observer[is_dark], is_dark.sum() // 2
-    zenith = erfa.trxp(observer["bpn"], erfa.s2c(observer["eral"], np.radians(place.latitude_deg)))
+    mjd, zenith, sun, middle = mjd[is_dark], zenith[is_dark], sun[is_dark], is_dark.sum() // 2
     moon_au = erfa.moon98(erfa.DJM0, mjd)["p"] - _EARTH_RADIUS_AU * zenith
-    cos_elongation = -observer["eh"][middle] @ moon_au[middle] / np.linalg.norm(moon_au[middle])
+    cos_elongation = sun[middle] @ moon_au[middle] / np.linalg.norm(moon_au[middle])
     epoch = float(erfa.epj(erfa.DJM0, mjd[middle]))
-    return Night(times[is_dark], observer, *angles_deg(moon_au), float(1 - cos_elongation) / 2, epoch)
+    return Night(times[is_dark], zenith, *angles_deg(moon_au), float(1 - cos_elongation) / 2, epoch)
 
 
 def visibility(night: Night, ra: np.ndarray, dec: np.ndarray, max_airmass: float) -> Visibility:
     """When stars at these ICRS positions are above the airmass limit in the dark."""
-    apparent_ra, apparent_dec = _apparent(ra, dec, night.observer[len(night.observer) // 2])
     steps_up, first, last, best = np.zeros((4, len(ra)), int)
     highest = np.zeros(len(ra))
     for start in range(0, len(ra), _STARS_AT_ONCE):
         some = slice(start, start + _STARS_AT_ONCE)
-        cos_zenith = _sin_altitude(apparent_ra[some, None], apparent_dec[some, None], night.observer)
+        cos_zenith = unit_vectors(ra[some], dec[some]) @ night.zenith.T
         is_up = cos_zenith >= 1 / max_airmass
         steps_up[some], first[some], last[some] = is_up.sum(1), is_up.argmax(1), -1 - is_up[:, ::-1].argmax(1)
         best[some], highest[some] = cos_zenith.argmax(1), cos_zenith.max(1)
@@ -82,14 +83,3 @@ def visibility(night: Night, ra: np.ndarray, dec: np.ndarray, max_airmass: float
         best_airmass=1 / np.where(highest > 0, highest, np.nan),
         moon_separation_deg=separation_arcsec(ra, dec, night.moon_ra[best], night.moon_dec[best]) / 3600,
     )
-
-
-def _apparent(ra: np.ndarray, dec: np.ndarray, observer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """CIRS coordinates in radians: precessed and aberrated."""
-    aberrated = erfa.ab(unit_vectors(ra, dec), observer["v"], observer["em"], observer["bm1"])
-    return erfa.c2s(erfa.rxp(observer["bpn"], aberrated))
-
-
-def _sin_altitude(apparent_ra: np.ndarray, apparent_dec: np.ndarray, observer: np.ndarray) -> np.ndarray:
-    hour_angle = observer["eral"] - apparent_ra
-    return observer["sphi"] * np.sin(apparent_dec) + observer["cphi"] * np.cos(apparent_dec) * np.cos(hour_angle)

@@ -26,6 +26,7 @@ from straystars.infer.runaways.nuts import stan_data
 from straystars.infer.runaways.posterior import Posterior
 from straystars.infer.runaways.proposal import Proposal
 from straystars.infer.runaways.quadrature import cut_into_cells
+from straystars.infer.runaways.twin import make_twin
 from tests.be_stars import LAW, be_stars, stan_model
 
 QUICK = Runaways(chains=2, draws=300, max_rhat=1.05, min_effective_draws=100)
@@ -113,11 +114,14 @@ def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
     stars = stars.append_column("spec_distance_pc_error", [[100.0] + [None] * 29])
     motions = replace(Motions.of(stars), weight=np.where(np.arange(30) % 3, 1, 0.2))
     branches = find_branches(motions, Populations.of(first_guess(motions), law))
-    nodes = Nodes(motions, np.log(branches.guess_kpc)[:, None].repeat(16, axis=1), 1.0)
     rng, gaps = np.random.default_rng(0), []
     for _ in range(4):
-        drawn = scattered_start(motions, rng) | {"outlier_fraction": rng.uniform(0.01, 0.5)}
-        point = point_of(drawn, law)
+        drawn = scattered_start(motions, rng) | dict(zip(FRACTIONS, rng.dirichlet([2, 1, 1]), strict=True))
+        point, scores = point_of(drawn, law), rng.normal(size=30)
+        log_distance = np.log([branches.distances_kpc(scores + step) for step in (0, 1e-6)])[..., None].repeat(
+            16, axis=2
+        )
+        nodes = Nodes(motions, log_distance[0], log_distance[1] - log_distance[0])
         values, nudged = parameters_of(point), parameters_of(point + 1e-7)
         logits = [
             np.array([logit(each["outlier_fraction"]), np.log(each.get("runaway_fraction", 1) / each["disc_fraction"])])
@@ -131,7 +135,7 @@ def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
             "solar": [values[name] for name in SOLAR],
             "kick_mu": [],
             "kick_sigma": [],
-            "distance_score": np.zeros(30),
+            "distance_score": scores,
         }
         stans = stan_model().log_prob(in_stan, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][
             0
@@ -277,6 +281,22 @@ def test_a_rich_cluster_neither_cools_the_disc_nor_makes_runaways_of_the_field()
         for fit in (ours, naive)
     ]
     assert errors[0] < 0.25 < errors[1]
+
+
+def test_clusters_count_as_disc_stars():
+    fractions = {name: np.array([[value]]) for name, value in zip(FRACTIONS, (0.7, 0.1, 0.2), strict=True)}
+    found = Posterior("nuts", fractions, *np.zeros((3, 1, 1))).with_clusters(field_share=0.5).population
+    assert [found[name].item() for name in (*FRACTIONS, "field_runaway_fraction")] == pytest.approx(
+        [0.85, 0.05, 0.1, 0.2]
+    )
+
+
+def test_a_twin_measures_an_outside_distance_anew():
+    stars = be_stars(200)[0].drop_columns("spec_distance_pc").append_column("spec_distance_pc", [[1.0] * 200])
+    stars = stars.append_column("spec_distance_pc_error", [[50.0] * 200])
+    twin, _ = make_twin(stars, np.full(200, 0.8), LAW, Runaways(), np.random.default_rng(0))
+    measured = floats(twin, "spec_distance_pc")
+    assert (measured.mean(), measured.std()) == pytest.approx((800, 50), abs=10)
 
 
 def test_draws_double_until_the_limit_and_the_failure_says_why():
