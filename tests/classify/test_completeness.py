@@ -40,9 +40,7 @@ def test_no_finds_limit_the_rate_unless_none_were_expected():
 
 def test_five_finds_where_half_as_many_were_expected_double_the_rate():
     found = rates(PROBES, 0.5, load_config(None, ["completeness.finds=5"]))
-    assert found["rate_estimate_per_yr"] == pytest.approx(
-        2e-4
-    )
+    assert found["rate_estimate_per_yr"] == pytest.approx(2e-4)
 
 
 def test_probes_of_equal_weight_give_the_binomial_error():
