@@ -5,7 +5,7 @@ kind: CronJob
 metadata: {name: straystars}
 spec:
   schedule: "0 3 * * *"
-  concurrencyPolicy: Forbid  # a directory on S3 has no lock of its own
+  concurrencyPolicy: Forbid  # a second job would only be refused
   jobTemplate:
     spec:
       backoffLimit: 4

@@ -26,7 +26,7 @@ def straystars(*arguments: str) -> None:
     schedule="0 3 * * *",
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
-    max_active_runs=1,  # a directory on S3 has no lock of its own
+    max_active_runs=1,  # a second run would only be refused
     default_args={"retries": 4, "retry_delay": timedelta(minutes=10)},
 )
 def straystars_nightly() -> None:

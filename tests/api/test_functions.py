@@ -1,5 +1,8 @@
+import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -94,6 +97,15 @@ def test_tables_as_people_hold_them(data):
     assert len(straystars.characterise(table[:0])) == len(straystars.score(table.to_pandas()[:0])) == 0
 
 
+def test_a_column_that_only_some_models_read_is_found_under_its_other_name(tmp_path):
+    models = shutil.copytree(Path(__file__).parents[1] / "formats/samples/0.1.0/veljanoski2019", tmp_path / "models")
+    index = json.loads((models / "models.json").read_text())
+    index["models"][0]["cuts"]["min_g_ks_mag"] = 1.0
+    (models / "models.json").write_text(json.dumps(index))
+    pleiads = four_stars().take([2, 2]).append_column("Kmag", [[9.0, 10.0]])  # G is 10.5
+    assert straystars.score(pleiads, models, settings=QUICK_SETTINGS)["p_halo"].is_valid().to_pylist() == [True, False]
+
+
 def test_bad_input_is_one_sentence():
     frame = four_stars().to_pandas()
     for given, cause in (
@@ -112,7 +124,7 @@ def test_bad_input_is_one_sentence():
 
 
 def test_a_spark_frame_is_scored_lazily_and_alike(spark):
-    from pyspark.sql.functions import col
+    from pyspark.sql.functions import col, lit, nullif
 
     frame = spark.session.createDataFrame(four_stars()).withColumn("parallax", col("parallax") / 1000)
     frame = frame.withColumnRenamed("phot_g_mean_mag", "G.mag").withColumn("own", col("ra").cast("string"))
@@ -126,6 +138,9 @@ def test_a_spark_frame_is_scored_lazily_and_alike(spark):
     assert {row.source_id: row.p_hvs for row in scored.collect()} == dict(
         zip(IDS, expected["p_hvs"].to_pylist(), strict=True)
     )
+    gappy = frame.withColumn("source_id", nullif("source_id", lit(PLEIAD))).withColumn("corrected", lit(None) == 1)
+    found = straystars.score(gappy.coalesce(1), settings=QUICK_SETTINGS | {"columns.phot_g_mean_mag": "G.mag"})
+    assert [row.p_halo for row in found.collect()] == expected["p_halo"].to_pylist()
     with pytest.raises(straystars.InputError, match="pmdec"):
         straystars.score(frame.drop("pmdec"))
 

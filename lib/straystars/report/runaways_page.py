@@ -69,18 +69,23 @@ def runaways_chapter(population: Stored, stars: pa.Table, figures: Mapping[str, 
 
 
 def _methods(population: Stored, stars: pa.Table, config: Config) -> Methods:
-    cite = {_PAPER: "the mixture model", "Carpenter+2017": "Stan"}
+    cite = {_PAPER: "the mixture model"}
     if population["runaway_fraction"] is None:
         return Methods([], cite)
     sampler, grouped = population["sampler"], population["catalogue"]["in_comoving_groups"]
     sentences = [f"The stars were fitted as a mixture ({_PAPER}) of {_mixture(population['kick_law'])}."]
     if grouped:
         sentences.append(f"{counted(grouped, 'star')} lay in comoving groups, each of which counted as one star.")
+    chains = f"{sampler['chains']} chains of {sampler['draws']:,}"
+    if sampler.get("name", "nuts") == "nuts":  # 0.1.0 had no other, and stored no name
+        cite["Carpenter+2017"] = "Stan"
+        sentences.append(f"Stan drew {chains}, and {counted(sampler['divergences'], 'draw')} diverged.")
+    else:
+        sentences.append(f"A Metropolis sampler drew {chains}.")
     sentences.append(
-        f"The fit has {sampler['chains']} chains of {sampler['draws']:,} draws. The largest R-hat was "
-        f"{sampler['largest_rhat']:.3f}, the fewest effective draws {sampler['fewest_effective_draws']:,.0f}, and "
-        f"{counted(sampler['divergences'], 'draw')} diverged. Ranges run from the 16th to the 84th percentile. The "
-        f"random seed was {config.seed}."
+        f"The largest R-hat was {sampler['largest_rhat']:.3f}, and the fewest effective draws "
+        f"{sampler['fewest_effective_draws']:,.0f}. Ranges run from the 16th to the 84th percentile. The random seed "
+        f"was {config.seed}."
     )
     return Methods([data_methods(stars["release"].unique().to_pylist(), config, cite), " ".join(sentences)], cite)
 

@@ -56,13 +56,6 @@ def plot_style() -> AbstractContextManager[None]:
     return matplotlib.style.context(_SETTINGS, after_reset=True)
 
 
-def warm_up() -> None:
-    """Import what draws and saves a figure. The first time on a machine, matplotlib also lists every font."""
-    import matplotlib.backends.backend_svg
-    import matplotlib.figure
-    import matplotlib.style  # noqa: F401
-
-
 def new_figure(width_in: float, height_in: float, layout: Literal["constrained"] | None = "constrained") -> "Figure":
     """The page is 11 inches wide, and shows a figure of up to 5.4 inches beside another."""
     from matplotlib.figure import Figure
