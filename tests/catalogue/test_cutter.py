@@ -100,6 +100,11 @@ def test_no_spelling_gives_another_number_than_arrows(cell, kind):
         assert repr(value) == repr(pa.scalar(cell).cast(kind).as_py())
 
 
+@pytest.mark.parametrize("cell", ["1e100", "-1e-100", "1.4E-45", "3.4028235E38", "-0.0"])
+def test_the_ends_of_single_precision_are_arrows(cell):
+    assert repr(cut_cell(cell, pa.float32())) == repr(pa.scalar(cell).cast(pa.float32()).as_py())
+
+
 @pytest.mark.parametrize(
     ("cell", "kind"),
     [

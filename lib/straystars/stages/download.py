@@ -42,9 +42,8 @@ def run(output: Output, config: Config) -> list[str]:
             raise InputError(f"{output.folder / name} is from another release or server: choose a new directory.")
     missing = {name: file for name, file in wanted.items() if name not in held}
     # The files are ESA's, so neither our code nor any other setting is among what they depend on.
-    origins = {name: file["origin"] for name, file in held.items()} | {
-        name: file.origin for name, file in wanted.items()
-    }
+    origins = {name: file["origin"] for name, file in held.items()}
+    origins |= {name: file.origin for name, file in wanted.items()}
     files = output.step("download", origins, partial(_build, missing, held, output.folder, config))["files"]
     size_mb = sum(file["size_bytes"] for file in files.values()) / 1e6
     if settings.query is None:

@@ -78,19 +78,17 @@ def merge_measurements(
     """The stars with `CROSSMATCH_COLUMNS`, and the flags to add. What a star came with competes like any other."""
     everyone = [Matched("input", stars, np.arange(stars.num_rows)), *catalogues]
     flags = {OUTSIDE_ERROR_ASSUMED: np.zeros(stars.num_rows, bool)}
+    tolerances = {VELOCITY: settings.velocity_tolerance_kms, METALLICITY: _METALLICITY_TOLERANCE_DEX}
     for quantity in QUANTITIES:
         found = _gather(quantity, everyone, settings)
         value, error, is_assumed, source = _best(found, stars.num_rows)
-        tolerance = {VELOCITY: settings.velocity_tolerance_kms, METALLICITY: _METALLICITY_TOLERANCE_DEX}.get(
-            quantity, 0
-        )
+        tolerance = tolerances.get(quantity, 0.0)
         sigmas = _sigmas_apart(found.value, found.error, value[found.star], error[found.star], tolerance)
         conflict = np.isin(np.arange(stars.num_rows), found.star[sigmas > settings.conflict_sigma])
         if quantity == VELOCITY:
             gaia, gaia_error = floats(stars, "radial_velocity"), floats(stars, "radial_velocity_error")
-            disagrees = (
-                _sigmas_apart(gaia, np.nan_to_num(gaia_error), value, error, tolerance) > settings.conflict_sigma
-            )
+            from_gaia = _sigmas_apart(gaia, np.nan_to_num(gaia_error), value, error, tolerance)
+            disagrees = from_gaia > settings.conflict_sigma
             flags[GAIA_RV_REFUTED] = disagrees & gaia_is_suspect
             conflict |= disagrees & ~gaia_is_suspect
             was_replaced = np.isfinite(floats(stars, quantity.name))

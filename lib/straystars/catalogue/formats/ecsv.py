@@ -1,5 +1,6 @@
 """The YAML header of ECSV, which astropy also puts in Parquet files."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -27,10 +28,5 @@ def parse_yaml(text: str) -> dict[str, Any]:
 def declared_type(column: dict[str, Any]) -> pa.DataType:
     """The Arrow type of a column of the header. Arrays and whatever else Arrow has no name for stay text."""
     datatype = str(column.get("datatype", ""))
-    is_scalar = datatype in ("bool", "float32", "float64") or datatype.lstrip("u") in (
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-    )
+    is_scalar = re.fullmatch("bool|float(32|64)|u?int(8|16|32|64)", datatype)
     return pa.type_for_alias(datatype) if is_scalar and "subtype" not in column else pa.string()

@@ -87,9 +87,8 @@ def _ecsv_layout(head: bytes) -> Layout:
     stated = parse_yaml(notes)
     columns, delimiter = stated["datatype"], stated.get("delimiter", " ")
     names, repeated = numbered_names([column["name"] for column in columns])
-    if [cell.lower() for cell in _cells(names_line, delimiter)] != [
-        column["name"].strip().lower() for column in columns
-    ]:
+    stated_names = [column["name"].strip().lower() for column in columns]
+    if [cell.lower() for cell in _cells(names_line, delimiter)] != stated_names:
         raise InputError("its row of column names does not match its ECSV header.")
     by_name = dict(zip(names, columns, strict=True))
     units, descriptions = (

@@ -23,7 +23,7 @@ def places_between(_: Any, content: Any, start: Any, lowest: Any, highest: Any) 
     """One bit for each of the STEP_BYTES from `start`, set where the byte is in this range, ends included."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_address(context, builder, signature.args[0], *arguments[:2], _STEP), align=1)
+        loaded = builder.load(_address(context, builder, signature.args[0], arguments[:2], _STEP), align=1)
         low, high = (_spread(builder, byte) for byte in arguments[2:])
         is_between = builder.icmp_unsigned("<=", builder.sub(loaded, low), builder.sub(high, low))
         return builder.bitcast(is_between, ir.IntType(STEP_BYTES))
@@ -36,7 +36,7 @@ def word_at(_: Any, content: Any, start: Any) -> Any:
     """The eight bytes from `start`, the first of them lowest."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature.args[0], *arguments, ir.IntType(64)), align=1)
+        return builder.load(_address(context, builder, signature.args[0], arguments, ir.IntType(64)), align=1)
 
     return types.uint64(content, types.int64), build
 
@@ -44,8 +44,8 @@ def word_at(_: Any, content: Any, start: Any) -> Any:
 @_intrinsic
 def _copy_slot(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_address(context, builder, signature.args[0], *arguments[:2], _SLOT), align=1)
-        builder.store(loaded, _address(context, builder, signature.args[2], *arguments[2:], _SLOT), align=1)
+        loaded = builder.load(_address(context, builder, signature.args[0], arguments[:2], _SLOT), align=1)
+        builder.store(loaded, _address(context, builder, signature.args[2], arguments[2:], _SLOT), align=1)
 
     return types.void(source, types.int64, target, types.int64), build
 
@@ -83,7 +83,8 @@ def rounding_error(_: Any, first: Any, second: Any) -> Any:
     return types.float64(types.float64, types.float64), build
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, kind: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, element: Any, kind: Any) -> Any:
+    array, index = element
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
     return builder.bitcast(first, kind.as_pointer())
 

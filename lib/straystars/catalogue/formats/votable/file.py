@@ -19,7 +19,7 @@ from straystars.storage import Location
 _OPENING = re.compile(rb"<(?P<prefix>(?:\w+:)?)(?:TABLEDATA|STREAM)\b(?P<attributes>[^>]*)>")
 _CLOSING = re.compile(rb"</(?:\w+:)?VOTABLE\s*>")
 _ENDING_BYTES = 1000
-_NO_ROWS = b"</TABLEDATA>"
+_NO_ROWS = b"</TABLEDATA>"  # decodes as one empty batch, with the types of the fields
 
 
 class VoTableFile:
