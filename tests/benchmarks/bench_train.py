@@ -9,6 +9,7 @@ The limit is XGBoost alone, fitting the examples that our thinning keeps, on eve
     python -m tests.benchmarks.bench_train [ROWS]
 """
 
+import logging
 import os
 import sys
 import tempfile
@@ -79,6 +80,8 @@ def shortest_fit(training, test, loss):
 def stock(session, plans):
     """The seconds that the fits take, and their boosters. A fit of one file first warms the session."""
     from xgboost.spark import SparkXGBClassifier
+
+    logging.disable(logging.INFO)
 
     def fit(features, plan):
         local = xgboost.collective.Config(tracker_host_ip="127.0.0.1")

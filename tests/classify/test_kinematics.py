@@ -6,7 +6,7 @@ from astropy.coordinates import SkyCoord
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from straystars.classify.features import with_outside_measurements
+from straystars.classify.features import replaced, with_outside_measurements
 from straystars.classify.kinematics import NAMES, kinematic_features
 from straystars.config.galaxy import Sun
 from straystars.galaxy.frames import Frame
@@ -143,3 +143,7 @@ def test_the_least_speeds_are_seldom_above_the_truth(position):
     found = features(observed(position, outward(position, 1200), 0.05, noise=1))
     assert np.mean(found["ejection_least_speed_kms"] > 1200) < 0.03  # the tail beyond 2 sigma
     assert np.median(found["ejection_least_speed_kms"]) > 600
+    # With a perfect parallax, only the proper motion's error is left to allow for.
+    exact = observed(position, outward(position, 1200), 1e-6)
+    found = features(replaced(exact, {name: np.full(COUNT, 0.5) for name in ("pmra_error", "pmdec_error")}))
+    assert (found["ejection_least_speed_kms"] < 1200).all()

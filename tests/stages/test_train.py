@@ -72,7 +72,7 @@ def test_workers_that_share_a_fit_learn_what_one_task_does(straystars, spark, sm
         pytest.skip("needs two cores")
     for name, settings in ("alone", []), ("shared", ["--set", "train.workers=2"]):
         ended = straystars("train", small, "-o", tmp_path / name, *SMALL, "--set", "train.targets=[halo]", *settings)
-        assert "Not trained, for want of labelled stars: halo_6d_colour, halo_5d_colour." in ended.out
+        assert "Too few stars have the labels and columns to train halo_6d_colour, halo_5d_colour." in ended.out
     alone, shared = metrics_in(tmp_path / "alone"), metrics_in(tmp_path / "shared")
     assert (alone["workers"], shared["workers"]) == (1, 2)
     for name, found in alone["models"].items():

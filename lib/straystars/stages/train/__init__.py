@@ -30,7 +30,7 @@ def run(inputs: list[str], output: Output, config: Config) -> list[str]:
         (draft.folder / "metrics.json").write_json({"method": config.train.method, **metrics})
         lines = [_describe(name, found) for name, found in metrics["models"].items()]
         if skipped := metrics.get("too_few_stars"):
-            lines.append(f"Not trained, for want of labelled stars: {', '.join(skipped)}.")
+            lines.append(f"Too few stars have the labels and columns to train {', '.join(skipped)}.")
         return {"lines": lines}
 
     settings = config.seed, config.release, config.columns, config.read, config.corrections, config.sun, config.scan
