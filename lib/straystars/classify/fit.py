@@ -67,5 +67,6 @@ def _as_arguments(examples: Examples) -> dict[str, Any]:
     """For one of XGBoost's matrices, which refuse an infinite value."""
     if not len(examples.label):  # XGBoost fails on a worker with no rows, so give it one that counts for nothing
         examples = Examples(np.full((1, examples.features.shape[1]), np.nan), np.zeros(1), np.zeros(1))
-    features = np.where(np.isinf(examples.features), np.nan, examples.features)
+    is_infinite = np.isinf(examples.features)
+    features = np.where(is_infinite, np.nan, examples.features) if is_infinite.any() else examples.features
     return {"data": features, "label": examples.label, "weight": examples.weight, "nthread": 1}

@@ -67,9 +67,10 @@ def fit_share(course: Course, read: Callable[[int, int, int], Examples], index: 
     lesson, training, validation = course.lessons[index], read(index, rank, TRAINING), read(index, rank, VALIDATION)
     booster = fit_booster(training, validation, lesson.trees, {"seed": course.config.seed, **lesson.parameters})
     forest = Forest.from_xgboost(booster, range(len(lesson.recipe.features)))
-    test = read(index, rank, TEST)
+    training_rows, scored = len(training.label), score_held_out(forest, validation)
+    del training, validation  # to make room for the test stars
     sent = b"" if rank else booster  # every worker has the same
-    return Share(sent, len(training.label), score_held_out(forest, validation), score_held_out(forest, test))
+    return Share(sent, training_rows, scored, score_held_out(forest, read(index, rank, TEST)))
 
 
 def _judge(course: Course, counts: np.ndarray, index: int, shares: Sequence[Share]) -> Fitted:
