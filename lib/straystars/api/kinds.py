@@ -124,7 +124,7 @@ def _index_columns(frame: Any) -> list[Any]:
 
 def _stated(column: Any) -> dict[str, str] | None:
     """An astropy column's unit and description."""
-    if not isinstance(column, np.ndarray):
+    if _is_a(column, "pandas", "Series") or _is_a(column, "pandas", "Index"):
         return None
     return {"unit": str(column.unit or ""), "description": column.info.description or ""}
 

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from straystars.config import Config
+from straystars.infer.summaries import Row
 from straystars.mocks.binaries.prediction import FAST_RUNAWAY_KMS
 from straystars.report.binaries_figures import binary_figures
-from straystars.report.cells import Cell, Heading, Row, Table, plus_minus_cell
+from straystars.report.cells import Cell, Heading, Table, plus_minus_cell
 from straystars.report.page import Chapter, Methods, Part, Plot
 from straystars.report.words import counted, percent
 

@@ -1,13 +1,12 @@
 """The values in a page's tables, and the same tables as LaTeX."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from straystars.infer.summaries import Row
 from straystars.report.words import MISSING, decimals_for, figures, fixed, is_known, shortened, with_minus
-
-Row = Mapping[str, Any]
 
 _MOST_DECIMALS = 9
 _GREEK = {  # of star names; omicron has no command, and Unicode spells "lamda"

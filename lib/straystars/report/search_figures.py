@@ -70,7 +70,7 @@ def _speeds(groups: list[Group]) -> Plot:
     for group in groups:
         radius, speed = floats(group.stars, "r_gc_kpc"), floats(group.stars, "v_gc_kms")
         if len(group.stars) <= _MOST_WITH_ERRORS:
-            bars = {"color": group.colour, "linewidth": 0.7}
+            bars: dict[str, Any] = {"color": group.colour, "linewidth": 0.7}
             axes.hlines(speed, floats(group.stars, "r_gc_kpc_lo"), floats(group.stars, "r_gc_kpc_hi"), **bars)
             axes.vlines(radius, floats(group.stars, "v_gc_kms_lo"), floats(group.stars, "v_gc_kms_hi"), **bars)
         _scatter(axes, group, radius, speed, is_lower_limit=has_flag(group.stars, SPEED_LOWER_BOUND))

@@ -8,8 +8,8 @@ from straystars.galaxy.escape import escape_speed_kms
 from straystars.galaxy.frames import Frame
 from straystars.infer.one_star import StarPosterior
 from straystars.infer.regions import ONE_SIGMA, TWO_SIGMA
+from straystars.infer.summaries import Row
 from straystars.infer.verdicts import is_radial
-from straystars.report.cells import Row
 from straystars.report.page import Plot
 from straystars.report.style import BLUE, GREY, INK, VERMILION, new_figure
 from straystars.report.words import figures, is_known

@@ -12,8 +12,9 @@ from straystars.catalogue.releases import GAIA_RELEASES, RELEASE_TITLES, SAME_ID
 from straystars.config import Config
 from straystars.infer.flags import MOTION_UNMEASURED, SPEED_LOWER_BOUND
 from straystars.infer.one_star import posterior_of
+from straystars.infer.summaries import Row
 from straystars.infer.verdicts import VERDICTS, is_radial
-from straystars.report.cells import Cell, Heading, Row, Table, error_cell, interval_cell, number_cell, text_cell
+from straystars.report.cells import Cell, Heading, Table, error_cell, interval_cell, number_cell, text_cell
 from straystars.report.page import Card
 from straystars.report.reasons import reason_of
 from straystars.report.star_figures import star_plot
@@ -133,8 +134,9 @@ def facts_of(row: Row, config: Config) -> dict[str, list[Fact]]:
 def links_of(row: Row, config: Config) -> dict[str, str]:
     """Addresses that are built from numbers and release names alone. A mock star has none."""
     if _is_gaia_source(row):
-        title = RELEASE_TITLES[SAME_IDS_AS.get(row["release"], row["release"])]
-        query = f"SELECT * FROM {profiles(config)[row['release']].tables[0]} WHERE source_id = {row['source_id']:d}"
+        release: str = row["release"]
+        title = RELEASE_TITLES[SAME_IDS_AS.get(release, release)]
+        query = f"SELECT * FROM {profiles(config)[release].tables[0]} WHERE source_id = {row['source_id']:d}"
         name = urlencode({"Ident": f"{title} {row['source_id']:d}"})
         request = urlencode({"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "csv", "QUERY": query})
         return {"SIMBAD": f"{_SIMBAD}/sim-id?{name}", "Gaia archive": f"{_ARCHIVE}?{request}"}

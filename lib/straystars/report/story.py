@@ -2,7 +2,7 @@
 
 from straystars.catalogue.schema import KNOWN_COLUMNS, RAW_COLUMNS
 from straystars.config import Config
-from straystars.report.cells import Row
+from straystars.infer.summaries import Row
 from straystars.report.methods import data_methods
 from straystars.report.stars import facts_of, flags_of
 from straystars.report.words import is_known, listed

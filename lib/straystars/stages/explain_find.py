@@ -65,7 +65,8 @@ def in_results(finished: Finished, names: Sequence[str], wanted: Wanted) -> list
 
 def _in_file(finished: Finished, wanted: Wanted, name: str) -> list[pa.Table]:
     """One column says whether the star is there, so that the others are read no further than its last row."""
-    count, found = len(wanted.among(finished.table(name, [wanted.column]))), []
+    count = len(wanted.among(finished.table(name, [wanted.column])))
+    found: list[pa.Table] = []
     batches = finished.batches(name, _BATCH_ROWS)
     while len(found) < count:
         found += _each_row(wanted.among(next(batches)))
