@@ -20,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from straystars.report.words import counted
 from tests.benchmarks.interfaces import by_python, measure, print_job
 from tests.benchmarks.peers import print_row
 
@@ -109,7 +110,7 @@ def print_python(folder, catalogue):
     by_python(f"straystars.score('{files[1]}', {DR3})")  # compiles the corrections
     for function in "read", "score":
         for count, file in files.items():
-            print_program(function, f"a path, {count:,} rows", "", f"straystars.{function}('{file}', {DR3})")
+            print_program(function, f"a path, {counted(count, 'row')}", "", f"straystars.{function}('{file}', {DR3})")
     for kind, reader in READERS.items():
         call = f"straystars.score(table, {DR3})"
         print_program("score", f"{kind}, 3,000,000 rows", reader.format(files[3_000_000]), call)

@@ -21,7 +21,7 @@ _BATCH_ROWS = 1 << 17
 def map_rows(work: Work, table: pa.Table) -> list[pa.Table]:
     """`work` of each run of rows, in order. An empty table is one run."""
     starts = range(0, max(len(table), 1), _BATCH_ROWS)
-    return Threads().map(lambda start: work(table.slice(start, _BATCH_ROWS).combine_chunks()), starts, "rows")
+    return Threads().map(lambda start: work(table.slice(start, _BATCH_ROWS)), starts, "rows")
 
 
 def map_corrected(
@@ -31,7 +31,7 @@ def map_corrected(
     convert = conversion_of(schema_of(source), config, needs, columns)
 
     def corrected_work(given: pa.Table) -> pa.Table:
-        (batch,) = given.to_batches() or [pa.RecordBatch.from_pylist([], given.schema)]
+        (batch,) = given.combine_chunks().to_batches() or [pa.RecordBatch.from_pylist([], given.schema)]
         with naming_faults(TABLE):
             rows = correct(convert(batch), config)
         return work(pa.table(rows))
