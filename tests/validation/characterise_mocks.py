@@ -58,7 +58,8 @@ def like_bound_ejections_in_the_sky(settings, population, blocks):
     sideways_kms = np.linalg.norm(np.cross(outward, velocity), axis=1)
     is_like = (stars.true_v_gc_kms > config.verdict.fast_kms) & ~stars.true_unbound & (np.vecdot(outward, velocity) > 0)
     is_like &= stars.parallax >= config.verdict.parallax_over_error * stars.parallax_error
-    return {f"under {kms} km/s": scale * stars.true_weight[is_like & (sideways_kms < kms)].sum() for kms in (45, 15)}
+    weight = scale * stars.true_weight[is_like]
+    return {f"under {kms} km/s": round(float(weight[sideways_kms[is_like] < kms].sum()), 3) for kms in (45, 15)}
 
 
 def main():

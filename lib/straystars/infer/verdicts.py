@@ -1,7 +1,7 @@
 """From a star's numbers to one word, the reason for it, and the measurement that would settle it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from straystars.catalogue.flags import HIGH_RUWE, NEGATIVE_PARALLAX, Flag
 from straystars.config.infer import Verdict
@@ -37,7 +37,7 @@ def is_unbound(row: Row, rules: Verdict) -> bool:
     return least >= rules.p_unbound
 
 
-def is_radial(row: Row, rules: Verdict) -> bool:
+def is_radial(row: Mapping[str, Any], rules: Verdict) -> bool:
     """Whether straight flight out of the centre fits; not so for a star that has no ejection solution."""
     return row["ejection_chi2"] is not None and row["ejection_chi2"] < rules.radial_chi2
 
