@@ -143,6 +143,9 @@ def test_a_grid_gives_parameters_and_the_isochrones_a_distance(spectra, data, tm
     assert (sun.teff, sun.logg, sun.mh, sun.spec_distance_pc_source) == (5750, 4.4, 0, "isochrones")
     assert sun.spec_distance_pc == pytest.approx(10 ** ((14 - 0.13 - 4.67) / 5 + 1), rel=0.15)
     assert (sun.teff_error, sun.mh_error) == pytest.approx((125, 0.25), rel=0.1)  # half the grid's steps
+    assert sun.spec_distance_pc_error == pytest.approx(
+        (sun.isochrone_distance_pc_hi - sun.isochrone_distance_pc_lo) / 2
+    )
     assert sun.age_gyr + sun.age_gyr_error >= sun.isochrone_age_gyr_hi > 4.6
     assert "template_grid_edge" in stars["flags"][1]
     assert np.isnan([hotter.spec_distance_pc, hotter.age_gyr]).all()

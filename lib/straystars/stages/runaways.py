@@ -32,7 +32,7 @@ from straystars.infer.runaways.nuts import STAN_FILE
 from straystars.infer.runaways.sample import choose_sample, refuse_if_old, sign_of_age, sign_of_age_in_fit
 from straystars.infer.runaways.twin import make_twin, roc_curve
 from straystars.mocks.binaries.lognormals import LogNormals
-from straystars.report.runaways_figures import runaway_figures
+from straystars.report.runaways_figures import LIKELY, runaway_figures
 from straystars.report.style import write_figures
 from straystars.seeds import generator
 from straystars.sources import source_hash
@@ -127,7 +127,7 @@ def _build(splits: Sequence[Split], law: KickLaw, config: Config, draft: Draft) 
         "runaway_fraction": population["runaway_fraction"],
         "outlier_fraction": population.get("outlier_fraction"),
         "sampler": population.get("sampler"),
-        "likely_runaways": int((floats(stars, "p_runaway") > 0.5).sum()),
+        "likely_runaways": int((floats(stars, "p_runaway") > LIKELY).sum()),
         "twin": twin,
     }
 
@@ -207,7 +207,7 @@ def _closing_lines(summary: dict[str, Any], folder: Location) -> list[str]:
     if sampler:
         lines += [
             f"Runaway fraction {_percent(summary['runaway_fraction'])}, outliers "
-            f"{_percent(summary['outlier_fraction'])}; {summary['likely_runaways']:,} stars have p_runaway > 0.5.",
+            f"{_percent(summary['outlier_fraction'])}; {summary['likely_runaways']:,} stars have p_runaway > {LIKELY}.",
             f"Converged with {sampler['chains']} chains of {sampler['draws']:,} draws: R-hat at most "
             f"{sampler['largest_rhat']:.3f}, at least {sampler['fewest_effective_draws']:,.0f} effective draws, "
             f"{sampler['divergences']} divergences.",

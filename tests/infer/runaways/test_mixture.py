@@ -112,7 +112,8 @@ def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
     stars, _ = be_stars(30, seed=3, missing_share=0.4, correlation=0.45, precision=10)
     stars = stars.drop_columns("spec_distance_pc").append_column("spec_distance_pc", [[700.0] + [None] * 29])
     stars = stars.append_column("spec_distance_pc_error", [[100.0] + [None] * 29])
-    motions = replace(Motions.of(stars), weight=np.where(np.arange(30) % 3, 1, 0.2))
+    motions = Motions.of(stars)
+    motions = replace(motions, noise=1000 * motions.noise, weight=np.where(np.arange(30) % 3, 1, 0.2))
     branches = find_branches(motions, Populations.of(first_guess(motions), law))
     rng, gaps = np.random.default_rng(0), []
     for _ in range(4):

@@ -37,9 +37,8 @@ class Nodes:
         """Where they lie under one value of the population."""
         if self.sun_radius_kpc is None:
             return self
-        return Nodes(
-            self.motions, self.log_distance + np.log(populations.solar[index, 1] / self.sun_radius_kpc), self.step
-        )
+        shift = np.log(populations.solar[index, 1] / self.sun_radius_kpc)
+        return Nodes(self.motions, self.log_distance + shift, self.step)
 
     def masses(self, populations: Populations, index: int = 0) -> np.ndarray:
         """Under one value of the population. A row's sum is its star's likelihood, up to a constant of the star's."""

@@ -49,11 +49,8 @@ def with_membership(
 def _summarise(
     motions: Motions, chosen: slice, posterior: Posterior, law: KickLaw, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    motions, drawn, by_chain = (
-        motions.rows(chosen),
-        posterior.population_at_distances,
-        posterior.distance_kpc[..., chosen],
-    )
+    motions, by_chain = motions.rows(chosen), posterior.distance_kpc[..., chosen]
+    drawn = posterior.population_at_distances
     distance_kpc = np.ascontiguousarray(by_chain.reshape(-1, len(motions.weight)).T, float)
     chances, kick_kms, kick_weight, speed_kms = at_each_draw(
         motions.sightlines,

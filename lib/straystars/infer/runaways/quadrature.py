@@ -13,10 +13,14 @@ _CELLS_A_NODE = 8
 # Cells are even in the normal score of the posterior's square root, which unlike the posterior itself fills the valley
 # between two peaks. For a normal posterior they reach 4.8 deviations.
 _CELL_QUANTILES = ndtr(np.linspace(-3.4, 3.4, _CELLS_A_NODE * LANES + 1))
-_GALAXY_STRETCH, _GREATEST_CHANGE = 1.07, 0.3  # the latter of a posterior, in total variation
-_CENTRAL_RAD, _CENTRAL_WIDTH = 0.06, 0.1  # the peak of a poor distance this near the centre can slip through the grid
-_FINE_SCORES = np.linspace(-8, 8, 512 * LANES)
 _STARS_A_BLOCK = 4096
+
+# A distance is pinned to the Galactic centre's if its posterior changes this much, in total variation, when the Galaxy
+# is stretched. Very near the centre its peak can slip through the grid, so there it is always taken to be.
+_GALAXY_STRETCH, _GREATEST_CHANGE, _CENTRAL_RAD = 1.07, 0.3, 0.06
+_LEAST_PINNED_WIDTH = 0.05  # a better parallax holds the distance still
+_PINNED_SCORES = np.linspace(-8, 8, 512 * LANES)
+_PINNED_STARS_A_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -52,28 +56,32 @@ class Cells:
 
 def cut_into_cells(motions: Motions, population: Populations) -> list[Cells]:
     """Every star's cells, for populations near this one, in blocks that stay in the processor's cache."""
-    blocks = []
-    for stars in np.array_split(np.arange(len(motions.weight)), len(motions.weight) // _STARS_A_BLOCK + 1):
-        some = motions.rows(stars)
-        log_grid, log_density = distance_grid(some, population)
-        is_moved = _moves_with_the_centre(some, population, log_grid, log_density)
-        edges = _edges(log_grid[~is_moved], log_density[~is_moved])
-        blocks.append(Cells(stars[~is_moved], some.rows(~is_moved), edges, _CELLS_A_NODE))
-        moved = some.rows(is_moved)
-        edges = _edges(*distance_grid(moved, population, _FINE_SCORES))
-        blocks.append(Cells(stars[is_moved], moved, edges, 1, population.solar[0, 1]))
-    return [block for block in blocks if len(block.stars)]
+    blocks, is_pinned = [], np.zeros(len(motions.weight), bool)
+    for stars in _in_blocks(np.arange(len(is_pinned)), _STARS_A_BLOCK):
+        log_grid, log_density = distance_grid(motions.rows(stars), population)
+        is_pinned[stars] = _is_pinned(motions.rows(stars), population, log_grid, log_density)
+        if (is_free := ~is_pinned[stars]).any():
+            edges = _edges(log_grid[is_free], log_density[is_free])
+            blocks.append(Cells(stars[is_free], motions.rows(stars[is_free]), edges, _CELLS_A_NODE))
+    for stars in _in_blocks(np.flatnonzero(is_pinned), _PINNED_STARS_A_BLOCK):
+        edges = _edges(*distance_grid(motions.rows(stars), population, _PINNED_SCORES))
+        blocks.append(Cells(stars, motions.rows(stars), edges, 1, population.solar[0, 1]))
+    return blocks
 
 
-def _moves_with_the_centre(
-    motions: Motions, population: Populations, log_grid: np.ndarray, log_density: np.ndarray
-) -> np.ndarray:
+def _is_pinned(motions: Motions, population: Populations, log_grid: np.ndarray, log_density: np.ndarray) -> np.ndarray:
     """Whether rotation fixes a distance so sharply that its peak would leave its cells as the Sun's radius changes."""
     stretched = population._replace(solar=population.solar * [_GALAXY_STRETCH, _GALAXY_STRETCH, 1, 1, 1])
     before, after = (_below(log_grid, np.exp(each)) for each in (log_density, distance_grid(motions, stretched)[1]))
-    is_central = (np.cos(motions.longitude_rad) > np.cos(_CENTRAL_RAD)) & (motions.rough_width > _CENTRAL_WIDTH)
-    is_central &= log_grid[:, -1] > np.log(population.solar[0, 1])
-    return is_central | (np.abs(np.diff(after - before)).sum(axis=1) / 2 > _GREATEST_CHANGE)
+    is_moved = np.abs(np.diff(after - before)).sum(axis=1) / 2 > _GREATEST_CHANGE
+    is_central = (np.cos(motions.longitude_rad) > np.cos(_CENTRAL_RAD)) & (
+        log_grid[:, -1] > np.log(population.solar[0, 1])
+    )
+    return (is_moved | is_central) & (motions.rough_width > _LEAST_PINNED_WIDTH)
+
+
+def _in_blocks(stars: np.ndarray, size: int) -> list[np.ndarray]:
+    return [stars[start : start + size] for start in range(0, len(stars), size)]
 
 
 def _edges(log_grid: np.ndarray, log_density: np.ndarray) -> np.ndarray:
