@@ -86,7 +86,10 @@ def scan_methods(funnel: Mapping[str, Any], config: Config, cite: Citations) -> 
         cite["Veljanoski+2019"] = "classifying halo stars with boosted trees"
         cite["Chen & Guestrin 2016"] = "XGBoost"
         sentences.append(f"The halo table holds the stars with p_halo above {scan.halo_probability:g}.")
-    sentences.append("Quasars, and members of globular clusters and satellite galaxies, were left out.")
+    sentences.append(
+        "Sources that Gaia classes as quasars were left out, as were members of globular clusters, the Magellanic "
+        "Clouds and the Sagittarius dwarf."
+    )
     return " ".join(sentences)
 
 
