@@ -23,6 +23,7 @@ from tests.validation.halo_table import SMALLER
 from tests.validation.jobs import print_table, run_job
 
 PRECISION = 0.9
+THRESHOLDS = (0.3, 0.4, 0.5, 0.8)
 FIELD = ("simulate.hvs_share=0", "simulate.runaway_share=0")
 PAPER = (
     "train.method=veljanoski2019", "halo.features=[6d,5d_cylindrical]", "halo.cuts.faint_limit_mag=21",
@@ -70,8 +71,17 @@ def main():
         ],
     )
     print(f"The default finds {most_found(ours) / most_found(papers):.1f} times as many.")
-    table = ours.confusion(config.scan.halo_probability)
-    print(f"Its halo table has recall {table['recall']:.2f} at precision {table['precision']:.2f}.\n")
+    in_table = ours.score > config.scan.halo_probability
+    print(
+        f"Its table holds {ours.label[in_table].sum():,} halo stars; p_halo sums to {ours.score[in_table].sum():,.0f}.\n"
+    )
+    print_table(
+        ("p_halo above", "Recall", "Precision", "MCC"),
+        [
+            (threshold, *(f"{ours.confusion(threshold)[name]:.2f}" for name in ("recall", "precision", "mcc")))
+            for threshold in THRESHOLDS
+        ],
+    )
     print_table(
         ("Mean p_halo", "Share that is halo", "Stars"),
         [(f"{one['predicted']:.3f}", f"{one['observed']:.3f}", f"{one['stars']:,.0f}") for one in ours.reliability()],

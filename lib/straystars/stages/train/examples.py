@@ -82,7 +82,8 @@ def read_examples(folder: Location, splits: int, index: int, rank: int, sample: 
         arrays = dict(np.load(io.BytesIO(_file(folder, number, index, rank, sample).read_bytes())))
         return Drawn(arrays.pop("ids"), Examples(**arrays))
 
-    return in_id_order(joined(side_by_side(read, range(splits)))).examples
+    each = map if folder.is_local else side_by_side  # on a local disk, threads would only hold on to memory
+    return in_id_order(joined(list(each(read, range(splits))))).examples
 
 
 def _file(folder: Location, number: int, index: int, rank: int, sample: int) -> Location:
