@@ -73,7 +73,7 @@ def main():
     print(f"The default finds {most_found(ours) / most_found(papers):.1f} times as many.")
     in_table = ours.score > config.scan.halo_probability
     print(
-        f"Its table holds {ours.label[in_table].sum():,} halo stars; p_halo sums to {ours.score[in_table].sum():,.0f}.\n"
+        f"Its table has {ours.label[in_table].sum():,} halo stars; p_halo sums to {ours.score[in_table].sum():,.0f}.\n"
     )
     print_table(
         ("p_halo above", "Recall", "Precision", "MCC"),
