@@ -35,8 +35,9 @@ class Forest:
     def sum_trees(self, features: np.ndarray, rows: np.ndarray, first: int, last: int) -> np.ndarray:
         """What the trees from `first` up to `last` add to the log-odds of these rows of a float32 matrix."""
         count, width = features.shape
-        order, strides = ("F", (1, count)) if features.flags.f_contiguous else ("C", (width, 1))
-        return sum_steps(features.ravel(order), width, strides, rows, self.steps, first, min(last, len(self)))
+        by_column = features.flags.f_contiguous
+        values, strides = (features.T.ravel(), (1, count)) if by_column else (features.ravel(), (width, 1))
+        return sum_steps(values, width, strides, rows, self.steps, first, min(last, len(self)))
 
     def margins(self, features: np.ndarray, trees: int | None = None) -> np.ndarray:
         """The log-odds of every row, from all trees or the first few."""

@@ -3,12 +3,11 @@
 import gzip
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-
-from isal import igzip, isal_zlib
 
 from straystars.classify.boosted import Boosted
 from straystars.classify.halo.model import BoostedWithinCuts
@@ -52,10 +51,10 @@ class StoredModels:
 def _parsed(stored: StoredModels) -> tuple[Model, ...]:
     try:
         return tuple(
-            KINDS[entry["kind"]].from_stored(entry, igzip.decompress(weights))
+            KINDS[entry["kind"]].from_stored(entry, gzip.decompress(weights))
             for entry, weights in zip(json.loads(stored.index)["models"], stored.weights, strict=True)
         )
-    except (KeyError, TypeError, ValueError, EOFError, gzip.BadGzipFile, isal_zlib.error) as error:
+    except (KeyError, TypeError, ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"The models in {stored.source} are damaged ({error!r}): train them again.") from None
 
 
