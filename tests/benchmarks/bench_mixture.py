@@ -3,7 +3,8 @@
 Rates are effective draws of the runaway fraction per CPU second, warm-up included. Ours runs with the default settings
 until it converges, and also draws every star's distance; it is run again with `runaways.sampler=nuts`. The limit is one
 draw for each time that the velocity's density is computed at every star's 16 distances. The default run of the paper's
-form is too short to converge, so its rate is rough; `--paper-draws 1000` takes minutes, and compares the posteriors.
+form is too short to converge, so its rate is rough, to a factor of two; `--paper-draws 1000` takes minutes, and
+compares the posteriors.
 """
 
 import argparse

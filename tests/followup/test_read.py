@@ -132,6 +132,18 @@ def test_a_one_row_table_of_arrays_drops_its_bad_pixels(tmp_path):
     assert (len(spectrum.flux), set(spectrum.error)) == (2385, {0.5})
 
 
+def test_stacked_spectra_are_told_apart_by_their_ids_or_refused_but_orders_may_overlap(tmp_path):
+    def stacked(heading, *parts):
+        rows = [f"{number},{w},1\n" for number, part in enumerate(parts, 1) for w in WAVELENGTH[part]]
+        (tmp_path / "stack.csv").write_text("".join([f"{heading},wavelength,flux\n", *rows]))
+        return [len(spectrum.flux) for spectrum, _ in read(tmp_path / "stack.csv", **TOLD)]
+
+    assert stacked("Source Id", np.s_[:], np.s_[5:]) == [2400, 2395]
+    assert stacked("order", np.s_[:1500], np.s_[900:]) == stacked("order", np.s_[900:], np.s_[:1500]) == [3000]
+    with pytest.raises(InputError, match="several spectra"):
+        stacked("star", np.s_[:], np.s_[5:])
+
+
 def test_a_table_of_stars_is_no_spectrum(data, tmp_path):
     assert read(data / "fast_stars/s5_hvs1_dr2.csv") == []
     assert len(read(write_table(tmp_path / "star.csv", SPECTRUM), **TOLD)) == 1

@@ -1,6 +1,7 @@
 """What a spectrum's header says of its wavelengths, its star and its exposure.
 
-A header here is a dictionary with upper-case keys and `-` for `_`. It holds FITS cards and a table's constant columns.
+A header here is a dictionary with upper-case keys and `-` for `_` or a space. It holds FITS cards and a table's
+constant columns.
 """
 
 import re
@@ -38,7 +39,7 @@ class Target:
 
 
 def header_key(name: str) -> str:
-    return name.strip().upper().replace("_", "-")
+    return name.strip().upper().replace("_", "-").replace(" ", "-")
 
 
 def is_gaia_rvs(header: Header) -> bool:

@@ -19,7 +19,7 @@ from straystars.followup.headers import (
     target_of,
 )
 from straystars.followup.sites import Place
-from straystars.followup.spectrum import TRIPLET_AIR_ANGSTROM, Spectrum, air_to_vacuum
+from straystars.followup.spectrum import FEWEST_PIXELS, TRIPLET_AIR_ANGSTROM, Spectrum, air_to_vacuum
 from straystars.followup.templates import prepare_template
 from straystars.storage import Location
 
@@ -93,8 +93,18 @@ def _in_vacuum(recorded: Recorded, assumed_medium: str | None, setting: str) -> 
     if error is not None:
         is_good &= np.isfinite(error) & (error > 0)
     good = np.flatnonzero(is_good)
+    if _is_stacked(wavelength[good]):
+        raise InputError("it holds several spectra in a row; give each a source_id, or a file of its own.")
     good = good[np.argsort(wavelength[good], kind="stable")]
     return Spectrum(air_to_vacuum(wavelength) if medium == "air" else wavelength, flux, error).pixels(good)
+
+
+def _is_stacked(wavelength: np.ndarray) -> bool:
+    """Whether the pixels cover their range about twice or more, which overlapping echelle orders do not."""
+    if len(wavelength) < FEWEST_PIXELS:
+        return False
+    steps, span = np.abs(np.diff(wavelength)), np.ptp(wavelength)
+    return bool(steps[steps < span / 100].sum() > 1.8 * span)
 
 
 def _angstrom_per_unit(recorded: Recorded) -> float:
