@@ -1,13 +1,11 @@
 """The runaway mixture beside the paper's 5067-parameter form in Stan, on one simulated catalogue of 632 stars.
 
-Rates are effective draws of the runaway fraction per CPU second, warm-up included. Ours runs with the default settings
-until it converges, and also draws every star's distance; it is run again with `runaways.sampler=nuts`. The limit is one
-draw for each time that the velocity's density is computed at every star's 16 distances. The default run of the paper's
-form is too short to converge, so its rate is rough, to a factor of two; `--paper-draws 1000` takes minutes, and
-compares the posteriors.
+Rates are effective draws of the runaway fraction per CPU second, warm-up included. Ours runs with the default settings,
+which at this size are Stan's NUTS, and again with `runaways.sampler=metropolis`; both draw every star's distance too.
+The paper's form runs two chains of 1,000 draws. The limit is one draw for each time that the velocity's density is
+computed at every star's 16 distances.
 """
 
-import argparse
 import resource
 import tempfile
 import time
@@ -22,7 +20,7 @@ from straystars.config.runaways import Runaways
 from straystars.engines.cmdstan import compiled_model
 from straystars.galaxy.frames import ICRS_TO_GALACTIC, icrs_basis
 from straystars.infer.runaways.densities import DISPERSIONS, FRACTIONS, LANES, Populations
-from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat
+from straystars.infer.runaways.diagnostics import bulk_effective_draws
 from straystars.infer.runaways.groups import weighted_motions
 from straystars.infer.runaways.mixture import first_guess, fit_mixture
 from straystars.infer.runaways.motions import PARALLAX_AND_MOTION, SOLAR, SOLAR_ERROR, SOLAR_MEAN, Motions
@@ -30,7 +28,7 @@ from tests.be_stars import LAW, be_stars, stan_model
 from tests.benchmarks.peers import Limit, print_ratio, seconds
 
 PAPER_FORM = Path(__file__).with_name("paper_mixture.stan")
-CHAINS = 2
+CHAINS, DRAWS = 2, 1000
 
 
 def with_cpu_seconds(work):
@@ -43,7 +41,7 @@ def with_cpu_seconds(work):
     return work(), so_far() - before
 
 
-def sample_paper_form(model, stars, draws):
+def sample_paper_form(model, stars):
     """Draws of the population's parameters, each of shape (chains, draws)."""
     measured = [f"{name}{end}" for name in (*PARALLAX_AND_MOTION, "radial_velocity") for end in ("", "_error")]
     basis = [ICRS_TO_GALACTIC @ unit.T for unit in icrs_basis(floats(stars, "ra"), floats(stars, "dec"))]
@@ -61,22 +59,30 @@ def sample_paper_form(model, stars, draws):
     start |= {"runaway_speed": np.full(stars.num_rows, 20.0), "outlier_speed": np.full(stars.num_rows, 300.0)}
     with tempfile.TemporaryDirectory() as scratch, cmdstanpy.disable_logging():
         fit = model.sample(
-            data, chains=CHAINS, seed=1, inits=start, iter_warmup=draws // 2, iter_sampling=draws,
+            data, chains=CHAINS, seed=1, inits=start, iter_warmup=DRAWS // 2, iter_sampling=DRAWS,
             output_dir=scratch, show_progress=False,
         )  # fmt: skip
         columns = [fit.stan_variable(name) for name in ("fraction", "dispersion", "length", "solar")]
         steps, divergent = (fit.method_variables()[name] for name in ("n_leapfrog__", "divergent__"))
     print(f"The paper's form takes {steps.mean():.0f} steps a draw, with {divergent.sum():.0f} divergences.")
     names = (*FRACTIONS, *DISPERSIONS, "length_kpc", *SOLAR)
-    return dict(zip(names, np.column_stack(columns).T.reshape(-1, CHAINS, draws), strict=True))
+    return dict(zip(names, np.column_stack(columns).T.reshape(-1, CHAINS, DRAWS), strict=True))
 
 
-def compare(ours, theirs):
+def compare(sampler, ours, theirs):
+    gaps = []
     for name, draws in theirs.items():
-        both = (ours[name], draws)
-        error = np.sqrt(sum(values.var() / bulk_effective_draws(values) for values in both))
-        cells = " against ".join(f"{values.mean():.4g} +- {values.std():.2g}" for values in both)
-        print(f"{name}: {cells} (R-hat {rhat(draws):.3f}); {(both[0].mean() - draws.mean()) / error:+.1f} errors.")
+        gap = abs(ours[name].mean() - draws.mean())
+        error = np.sqrt(sum(values.var() / bulk_effective_draws(values) for values in (ours[name], draws)))
+        gaps.append((gap / error, gap / draws.std()))
+    errors, deviations = np.max(gaps, axis=0)
+    found = (
+        f"{each['runaway_fraction'].mean():.1%} +- {each['runaway_fraction'].std():.1%}" for each in (ours, theirs)
+    )
+    print(
+        f"`{sampler}` and the paper's form give runaway fractions of {' and '.join(found)}. All means agree within "
+        f"{errors:.1f} Monte Carlo errors and {deviations:.2f} posterior deviations."
+    )
 
 
 def density_limit(motions):
@@ -87,25 +93,22 @@ def density_limit(motions):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--paper-draws", type=int, default=100)
-    paper_draws = parser.parse_args().paper_draws
     stars, _ = be_stars(correlation=0)  # the paper's form has no covariances
     motions, peer = weighted_motions(stars, Runaways()), compiled_model(PAPER_FORM)
     limit, _ = density_limit(motions), stan_model()  # which also compiles both
 
-    theirs, their_seconds = with_cpu_seconds(lambda: sample_paper_form(peer, stars, paper_draws))
+    theirs, their_seconds = with_cpu_seconds(lambda: sample_paper_form(peer, stars))
     their_rate = bulk_effective_draws(theirs["runaway_fraction"]) / their_seconds
-    for sampler, work in (("auto", "Runaway mixture, 632 stars"), ("nuts", "The same with `runaways.sampler=nuts`")):
+    for sampler, work, its_limit in (
+        ("auto", "Runaway mixture, 632 stars", None),
+        ("metropolis", "The same with `runaways.sampler=metropolis`, the default from 1,000 stars", limit),
+    ):
         ours, our_seconds = with_cpu_seconds(
             partial(fit_mixture, stan_model, motions, LAW, Runaways(sampler=sampler), 0)
         )
         rate = bulk_effective_draws(ours.population["runaway_fraction"]) / our_seconds
-        print_ratio(
-            work, "effective draws/CPU s", rate, "the paper's form", their_rate, limit if sampler == "auto" else None
-        )
-        if sampler == "auto" and paper_draws >= 500:
-            compare(ours.population, theirs)
+        print_ratio(work, "effective draws/CPU s", rate, "the paper's form", their_rate, its_limit)
+        compare(ours.sampler, ours.population, theirs)
 
 
 if __name__ == "__main__":

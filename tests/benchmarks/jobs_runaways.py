@@ -1,7 +1,6 @@
 """`runaways` with the default settings, on simulated stars with errors like TGAS's, a third without a velocity.
 
-Under 500 stars it runs Stan's NUTS, and from there Metropolis chains. No stock tool does the job in such times: see
-bench_mixture.py.
+Under 1,000 stars it runs Stan's NUTS, and from there Metropolis chains. The stock tool is in bench_mixture.py.
 """
 
 import tempfile
@@ -26,10 +25,10 @@ def main():
             WRITERS[suffix](stars.drop_columns([name for name in stars.column_names if name.startswith("true_")]), path)
             return path
 
-        by_command("runaways", written(500, "csv"))  # compiles the kernels
-        print_job("runaways", "100 stars, CSV", [written(100, "csv")])
-        print_job("runaways", "1,000 stars, Parquet", [written(1000, "parquet")], submit=True)
-        print_job("runaways", "10,000 stars, Parquet", [written(10_000, "parquet")])
+        by_command("runaways", written(1100, "csv"))  # compiles the kernels
+        print_job("runaways", "632 stars, CSV", [written(632, "csv")])
+        print_job("runaways", "1,100 stars, Parquet", [written(1100, "parquet")], submit=True)
+        print_job("runaways", "11,000 stars, Parquet", [written(11_000, "parquet")])
 
 
 if __name__ == "__main__":

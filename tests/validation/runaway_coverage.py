@@ -24,11 +24,13 @@ def main():
     parser.add_argument("--catalogues", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--missing", type=float, default=0.0, help="share of the radial velocities that are missing")
+    parser.add_argument("--sampler", default="auto")
     arguments = parser.parse_args()
+    settings = SHORT.model_copy(update={"sampler": arguments.sampler})
     found = []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.catalogues):
         stars, truth = be_stars(seed=seed, missing_share=arguments.missing)
-        posterior = fit_mixture(stan_model, weighted_motions(stars, SHORT), LAW, SHORT, seed)
+        posterior = fit_mixture(stan_model, weighted_motions(stars, settings), LAW, settings, seed)
         found.append([np.percentile(posterior.population[name], [16, 50, 84]) for name in NAMES])
         print(seed, *(f"{value:.4g}" for value in np.ravel(found[-1])), flush=True)
 

@@ -48,8 +48,8 @@ class Runaways(Section):
     )
     prediction: str | None = setting(None, "A prediction.json from `binaries`, whose fits replace the two above.")
 
-    sampler: Literal["auto", "nuts"] = setting(
-        "auto", "`auto` takes the faster Metropolis chains where they serve, as for 500 stars. `nuts` always runs Stan."
+    sampler: Literal["auto", "nuts", "metropolis"] = setting(
+        "auto", "`auto` is Stan's `nuts` under 1,000 stars and from there `metropolis`, which falls back on it."
     )
     chains: int = setting(4, "Markov chains.", ge=2)
     draws: int = setting(500, "Draws in each chain at the first try, after warm-up.", ge=100)

@@ -30,7 +30,7 @@ from straystars.infer.runaways.twin import make_twin
 from tests.be_stars import LAW, be_stars, stan_model
 
 QUICK = Runaways(chains=2, draws=300, max_rhat=1.05, min_effective_draws=100)
-QUICK_NUTS = QUICK.model_copy(update={"sampler": "nuts"})
+METROPOLIS = QUICK.model_copy(update={"sampler": "metropolis"})
 UNIFORM = qmc.Sobol(3, seed=0).random_base2(15)
 
 
@@ -164,7 +164,7 @@ def test_a_few_nodes_integrate_each_distance_as_thousands_do():
 def test_metropolis_chains_and_nuts_give_one_posterior():
     stars, _ = be_stars(500, seed=4, missing_share=0.3)
     motions = Motions.of(stars)
-    fast, nuts = (fit_mixture(stan_model, motions, LAW, settings, 0) for settings in (QUICK, QUICK_NUTS))
+    fast, nuts = (fit_mixture(stan_model, motions, LAW, settings, 0) for settings in (METROPOLIS, QUICK))
     assert (fast.sampler, nuts.sampler) == ("metropolis", "nuts")
     for name in nuts.population:
         both = fast.population[name], nuts.population[name]
@@ -187,9 +187,8 @@ def test_the_chain_corrects_its_proposal():
 def test_a_posterior_that_is_far_from_normal_is_left_to_nuts(monkeypatch):
     stars, _ = be_stars(30, precision=10)
     stars = pa.concat_tables([stars, stars.take([0] * 30)])  # alike, they allow a very cold disc among runaways
-    monkeypatch.setattr(mixture, "_FEWEST_STARS_FOR_METROPOLIS", 1)
     monkeypatch.setattr(mixture, "_by_nuts", lambda *_: "nuts")
-    assert fit_mixture(stan_model, Motions.of(stars), LAW, QUICK, 0) == "nuts"
+    assert fit_mixture(stan_model, Motions.of(stars), LAW, METROPOLIS, 0) == "nuts"
 
 
 @pytest.mark.parametrize("law", [LAW, "free_lognormal"])
@@ -216,10 +215,11 @@ def test_memberships_and_kicks_equal_brute_force(law):
         assert star["height_kpc"] == pytest.approx(distance * sky_axes(star)[2, 2], rel=1e-4)
 
 
-@pytest.mark.parametrize("missing_share", [0, 1 / 3])
-def test_632_stars_give_back_the_truth(missing_share):
-    stars, truth = be_stars(seed=2, missing_share=missing_share)
+@pytest.mark.parametrize(("count", "missing_share", "sampler"), [(632, 1 / 3, "nuts"), (1000, 0, "metropolis")])
+def test_simulated_stars_give_back_the_truth(count, missing_share, sampler):
+    stars, truth = be_stars(count, seed=2, missing_share=missing_share)
     posterior = fit_mixture(stan_model, Motions.of(stars), LAW, QUICK, seed=0)
+    assert posterior.sampler == sampler
     for name, value in (truth | {"length_kpc": 0.2}).items():
         assert abs(posterior.population[name].mean() - value) < 3 * posterior.population[name].std(), name
     assert posterior.population["runaway_fraction"].std() < 0.04

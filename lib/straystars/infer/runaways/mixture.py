@@ -20,7 +20,7 @@ from straystars.seeds import generator
 if TYPE_CHECKING:
     from cmdstanpy import CmdStanModel
 
-_FEWEST_STARS_FOR_METROPOLIS = 500
+_FEWEST_STARS_FOR_METROPOLIS = 1000
 _METROPOLIS_TRIES = 3
 
 
@@ -28,9 +28,10 @@ def fit_mixture(
     stan_model: "Callable[[], CmdStanModel]", motions: Motions, law: KickLaw, settings: Runaways, seed: int
 ) -> Posterior:
     """The converged posterior. `stan_model` is called, which may compile it, only if NUTS is needed."""
-    is_large = settings.sampler == "auto" and len(motions.weight) >= _FEWEST_STARS_FOR_METROPOLIS
+    is_large = len(motions.weight) >= _FEWEST_STARS_FOR_METROPOLIS
+    is_wanted = settings.sampler == "metropolis" or (settings.sampler == "auto" and is_large)
     # Under a free law, many slow kicks fit as well as a few fast ones, and that curved ridge is far from normal.
-    if is_large and law != "free_lognormal" and (posterior := _by_metropolis(motions, law, settings, seed)):
+    if is_wanted and law != "free_lognormal" and (posterior := _by_metropolis(motions, law, settings, seed)):
         return posterior
     return _by_nuts(stan_model(), motions, law, settings, seed)
 
