@@ -8,6 +8,7 @@ corrects, scores nor writes; it gets one shard a core, and the others four. All 
     python -m tests.benchmarks.bench_shards [ROWS_PER_SHARD]
 """
 
+import gzip
 import sys
 import tempfile
 from pathlib import Path
@@ -35,8 +36,8 @@ def ours(shards):
         scan.run([str(shards)], None, opened, Config())
 
 
-def inflate(shard):
-    with igzip.open(shard) as stream:
+def inflate(shard, library=igzip):
+    with library.open(shard) as stream:
         while stream.read(1 << 18):
             pass
 
@@ -68,7 +69,9 @@ def main(rows=500_000):
             ours(small)
             small_seconds, large_seconds = seconds(lambda: ours(small)), seconds(lambda: ours(large), 2)
             inflating = seconds(lambda: side_by_side(inflate, shards, slots), 2)
-        reading = seconds(lambda: read(shards[0], columns), 2) / seconds(lambda: inflate(shards[0]), 2)
+        one_shard = seconds(lambda: inflate(shards[0]), 2)
+        reading = seconds(lambda: read(shards[0], columns), 2) / one_shard
+        by_zlib = seconds(lambda: inflate(shards[0], gzip)) / one_shard
         parsed = [name for name in columns if name in table.schema.names]
         their_seconds = in_stock_spark(stock_seconds, small, shards[:slots], table.schema, parsed)
         row_bytes = shards[0].stat().st_size / rows
@@ -76,7 +79,8 @@ def main(rows=500_000):
     print_ratio(work, "rows/s", rows * count / large_seconds, "Spark's CSV reader", rows * slots / their_seconds, limit)
     print(
         f"`scan` of shards ({row_bytes:.0f} bytes a row) takes {large_seconds / inflating:.2f} times as long as "
-        f"inflating them, and reading them {reading:.2f} times. Ten times the rows takes "
+        f"inflating them with isal; reading them takes {reading:.2f} times, and zlib's inflation {by_zlib:.2f}. "
+        "Ten times the rows takes "
         f"{large_seconds / small_seconds:.1f} times as long ({small_seconds:.2f} s, {large_seconds:.2f} s)."
     )
 

@@ -11,6 +11,7 @@ from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.mocks.blocks import mock_catalogue
 from straystars.stages import scan_merge
+from tests.catalogue.samples import stars
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,29 @@ def results(folder):
 
 def share(table, *populations):
     return np.isin(table["population"].to_numpy(), populations).mean()
+
+
+def test_a_member_of_a_globular_cluster_is_no_stray_star(scan):
+    # The first moves with M3, at its centre. The second moves alike, three degrees away.
+    like_m3 = {"ra": 205.548, "parallax": 0.09, "parallax_error": 0.02, "pmra": -0.152, "pmdec": -2.67}
+    pair = stars(2, **like_m3, dec=[28.377, 31.377], radial_velocity=-147.0, radial_velocity_error=1.0)
+    funnel, _, halo = scan([pair])
+    assert halo["source_id"].to_pylist() == pair["source_id"].to_pylist()[1:]
+    assert funnel["halo"]["dropped"]["known_system"] == 1
+
+
+def test_every_file_of_the_halo_table_gives_a_users_column_one_type(straystars, mock, tmp_path, monkeypatch):
+    monkeypatch.setattr(scan_merge, "_ROWS_PER_BUCKET", 100)
+    seen = mock.drop_columns([name for name in mock.schema.names if name.startswith("true_")])
+    pyarrow.csv.write_csv(seen, tmp_path / "plain.csv")
+    assert straystars("scan", tmp_path / "plain.csv", "-o", tmp_path / "plain").status == 0
+    odd_one = pq.read_table(tmp_path / "plain/halo")["source_id"][0].as_py()
+    plates = ["7b" if source_id == odd_one else "7" for source_id in seen["source_id"].to_pylist()]
+    pyarrow.csv.write_csv(seen.append_column("plate", [plates]), tmp_path / "stars.csv")
+    assert straystars("scan", tmp_path / "stars.csv", "-o", tmp_path / "out").status == 0
+    types = [pq.read_schema(file).field("plate").type for file in (tmp_path / "out/halo").iterdir()]
+    assert len(types) > 2
+    assert set(types) == {pa.string()}
 
 
 def test_the_lists_hold_the_right_stars_whatever_the_order_splits_and_repeats(scan, mock, monkeypatch):
