@@ -6,7 +6,7 @@ That is faster than XGBoost's own predictor, needs no copy of the chosen rows, a
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
@@ -26,8 +26,8 @@ class Forest:
         """`columns` says where each of the booster's features stands in the matrices to be scored."""
         learner = from_json(model_json)["learner"]
         base = float(learner["learner_model_param"]["base_score"].strip("[]"))
-        steps = _steps_of(learner["gradient_booster"]["model"]["trees"], np.asarray(columns))
-        return cls(steps, float(np.log(base / (1 - base))))
+        nodes = _nodes_of(learner["gradient_booster"]["model"]["trees"], np.asarray(columns))
+        return cls(_steps_of(nodes), float(np.log(base / (1 - base))))
 
     def __len__(self) -> int:
         return len(self.steps.twig_starts) - 1
@@ -44,36 +44,72 @@ class Forest:
         return self.base_margin + self.sum_trees(features, np.arange(len(features)), 0, trees or len(self))
 
 
-def _steps_of(trees: list[dict[str, Any]], columns: np.ndarray) -> Steps:
-    left, right, feature, condition, missing_goes_left = (
-        np.array(list(chain.from_iterable(tree[name] for tree in trees)))
-        for name in ("left_children", "right_children", "split_indices", "split_conditions", "default_left")
-    )
+class _Nodes(NamedTuple):
+    """Every node of every tree, numbered through the whole forest."""
+
+    tree: np.ndarray
+    sides: np.ndarray  # (nodes, 2): the low and the high child. A leaf is both its own, which pads a short twig.
+    splits: np.ndarray  # of SPLIT
+    values: np.ndarray  # of the leaves
+
+
+def _nodes_of(trees: list[dict[str, Any]], columns: np.ndarray) -> _Nodes:
+    def joined(name: str) -> np.ndarray:
+        return np.array(list(chain.from_iterable(tree[name] for tree in trees)))
+
     tree = np.repeat(np.arange(len(trees)), [len(one["left_children"]) for one in trees])
-    nodes, roots, is_leaf = np.arange(len(tree)), np.searchsorted(tree, tree), left < 0
-    condition = condition.astype(np.float32)  # of a leaf, its value
+    left, right, missing_goes_left = joined("left_children"), joined("right_children"), joined("default_left")
+    condition = joined("split_conditions").astype(np.float32)  # of a leaf, its value
+    is_leaf = left < 0
 
-    # XGBoost goes right at value >= condition. A leaf is both its own sides, which pads a short twig.
-    sides = np.where(missing_goes_left[:, None], np.c_[left, right], np.c_[right, left]) + roots[:, None]
-    sides[is_leaf] = nodes[is_leaf, None]
-    splits = np.zeros(len(nodes), SPLIT)
-    splits["column"], splits["sign"] = columns[np.where(is_leaf, 0, feature)], np.where(missing_goes_left, 1, -1)
+    # The low side is the one that missing values take. XGBoost numbers each tree's nodes from its root.
+    sides = np.where(missing_goes_left[:, None], np.c_[left, right], np.c_[right, left])
+    sides += _first_of_equals(tree)[:, None]
+    sides[is_leaf] = np.flatnonzero(is_leaf)[:, None]
+
+    # XGBoost goes right at value >= condition, which is value > the float before it, and left at -value > -condition.
+    splits = np.zeros(len(tree), SPLIT)
+    splits["column"] = columns[np.where(is_leaf, 0, joined("split_indices"))]
+    splits["sign"] = np.where(missing_goes_left, 1, -1)
     splits["edge"] = np.where(missing_goes_left, np.nextafter(condition, -np.inf), -condition)
+    return _Nodes(tree, sides, splits, condition)
 
-    height = np.zeros(len(nodes), int)
-    while not np.array_equal(height, taller := ~is_leaf * (1 + np.maximum(*height[sides.T]))):
-        height = taller
-    forks = np.flatnonzero(height > TWIG_HEIGHT)
-    is_step = nodes == roots
-    is_step[sides[forks]] = True
-    steps = nodes[is_step][np.lexsort((height[is_step], tree[is_step]))]  # so a fork follows both its sides
-    slots = np.zeros(len(nodes), np.int64)
-    slots[steps] = np.arange(len(steps)) - np.searchsorted(tree[steps], tree[steps])
 
-    twigs, forks = steps[height[steps] <= TWIG_HEIGHT], steps[height[steps] > TWIG_HEIGHT]
-    levels = [twigs[:, None]]
+def _steps_of(nodes: _Nodes) -> Steps:
+    """A node too tall to be a twig is a fork. Its sides, and the roots, are the steps that fill a slot."""
+    numbers, height = np.arange(len(nodes.tree)), _heights(nodes.sides)
+    is_fork, is_step = height > TWIG_HEIGHT, numbers == _first_of_equals(nodes.tree)
+    is_step[nodes.sides[is_fork]] = True
+    steps = numbers[is_step][np.lexsort((height[is_step], nodes.tree[is_step]))]  # so a fork follows both its sides
+    slots = np.zeros_like(numbers)
+    slots[steps] = np.arange(len(steps)) - _first_of_equals(nodes.tree[steps])
+
+    twigs, forks = steps[~is_fork[steps]], steps[is_fork[steps]]
+    levels = [twigs[:, None]]  # of each twig: 1 node, then 2, 4 and 8
     for _ in range(TWIG_HEIGHT):
-        levels.append(sides[levels[-1]].reshape(len(twigs), -1))
-    twig_starts, fork_starts = (np.searchsorted(tree[kind], np.arange(len(trees) + 1)) for kind in (twigs, forks))
-    twig_splits, twig_leaves = splits[np.hstack(levels[:-1])], condition[levels[-1]]
-    return Steps(twig_starts, twig_splits, twig_leaves, fork_starts, splits[forks], slots[sides[forks]])
+        levels.append(nodes.sides[levels[-1]].reshape(len(twigs), -1))
+    each_tree_and_the_end = np.arange(nodes.tree[-1] + 2)
+    return Steps(
+        twig_starts=np.searchsorted(nodes.tree[twigs], each_tree_and_the_end),
+        twig_splits=nodes.splits[np.hstack(levels[:-1])],
+        twig_leaves=nodes.values[levels[-1]],
+        fork_starts=np.searchsorted(nodes.tree[forks], each_tree_and_the_end),
+        fork_splits=nodes.splits[forks],
+        fork_sides=slots[nodes.sides[forks]],
+    )
+
+
+def _heights(sides: np.ndarray) -> np.ndarray:
+    """The most splits between each node and a leaf. Each round settles one more level."""
+    low, high = sides.T
+    height = np.zeros(len(sides), int)
+    while True:
+        taller = np.where(low == high, 0, 1 + np.maximum(height[low], height[high]))
+        if np.array_equal(taller, height):
+            return height
+        height = taller
+
+
+def _first_of_equals(rising: np.ndarray) -> np.ndarray:
+    """For each value, the index at which its run begins."""
+    return np.searchsorted(rising, rising)
