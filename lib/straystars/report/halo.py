@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from straystars.catalogue.columns import floats
+from straystars.classify.halo.outcomes import OUTCOMES
 from straystars.report.style import BLUE, GREEN, INK, PALE, VERMILION, new_figure
 
 if TYPE_CHECKING:
@@ -18,11 +19,11 @@ Metrics = Mapping[str, Any]
 
 _LEADING_FEATURES = 10
 _RATIOS = {"recall": ("recall", BLUE), "precision": ("precision", VERMILION), "mcc": ("MCC", GREEN)}
-_OUTCOMES = {  # in the order of drawing: the count in the metrics, the legend, the colour and the marker
-    "rejected": ("true_negatives", "other stars", PALE, "."),
-    "hit": ("true_positives", "hits", BLUE, "."),
-    "miss": ("false_negatives", "misses", GREEN, "."),
-    "false_alarm": ("false_positives", "false alarms", VERMILION, "x"),
+_OUTCOME_LOOKS = {  # in the order of drawing: the legend, the colour and the marker
+    "rejected": ("other stars", PALE, "."),
+    "hit": ("hits", BLUE, "."),
+    "miss": ("misses", GREEN, "."),
+    "false_alarm": ("false alarms", VERMILION, "x"),
 }
 _AXES = {
     "v_outward_kms": "$v_R$ (km/s)",
@@ -67,9 +68,9 @@ def outcomes_figure(metrics: Metrics, outcomes: pa.Table, has_radial_velocity: b
         ("l", "b"),
     ]
     *panels, distances = figure.subplots(2, 3).flat
-    for outcome, (count, legend, shade, marker) in _OUTCOMES.items():
+    for outcome, (legend, shade, marker) in _OUTCOME_LOOKS.items():
         stars = outcomes.filter(pc.field("outcome") == outcome)
-        label = f"{legend}: {stars.num_rows:,} of {metrics[count]:,.0f} shown"
+        label = f"{legend}: {stars.num_rows:,} of {metrics[OUTCOMES[outcome]]:,.0f} shown"
         for axes, (across, up) in zip(panels, pairs, strict=True):
             style = {"color": shade, "markersize": 3, "markeredgewidth": 0.6, "rasterized": True}
             axes.plot(floats(stars, across), floats(stars, up), marker, label=label, **style)

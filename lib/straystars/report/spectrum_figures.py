@@ -17,9 +17,8 @@ from straystars.report.style import BLUE, GREY, INK, VERMILION, new_figure, plot
 Limits = tuple[float, float]
 
 _MARGINS = {"left": 0.07, "right": 0.985, "bottom": 0.09, "top": 0.89, "hspace": 0.34}
-_MATPLOTLIB = (
-    threading.Lock()
-)  # its settings are global, the blank figures are shared, and spectra are fitted on threads
+# Its settings are global, the blank figures are shared, and spectra are fitted on threads.
+_MATPLOTLIB = threading.Lock()
 
 
 class _Blank(NamedTuple):

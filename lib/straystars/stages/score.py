@@ -14,13 +14,12 @@ from straystars.config import Config
 from straystars.config.load import with_settings
 
 SCORES = arrow_schema(column for pair in SCORE_COLUMNS.values() for column in pair)
-_BATCH_ROWS = 1 << 17
 
 
 def scores_of(stars: pa.Table, stored: StoredModels, config: Config) -> pa.Table:
-    """The score columns alone, for corrected rows."""
+    """The score columns alone, for corrected rows. A caller with many gives them a share at a time."""
     models, ungated, scored = stored.load(), with_settings(config, {"scan.gate": False}), []
-    for rows in stars.to_batches(_BATCH_ROWS):
+    for rows in stars.to_batches():
         scores = rows.select([])
         for target, selection in select(rows, usable(rows), models, ungated).items():
             probability, model = SCORE_COLUMNS[target]
