@@ -84,3 +84,8 @@ def test_cells_keep_the_meaning_that_stored_models_gave_them():
 def test_injected_stars_are_left_out_of_a_training_sets_histograms(rows):
     population = np.where(np.arange(len(rows)) < 5000, "halo", np.tile(["hvs", "runaway"], len(rows) // 2))
     assert ordinary_histograms(replaced(rows, {"population": population})) == histograms(rows[:5000])
+
+
+def test_the_least_familiar_quantity_comes_first():
+    scanned = {"a:0": 900, "a:1": 100, "b:0": 200, "b:1": 800}
+    assert list(unfamiliar_shares(scanned, {"a:0": 500, "b:0": 500}).items()) == [("b", 0.8), ("a", 0.1)]

@@ -87,6 +87,8 @@ def test_outside_measurements_replace_gaias_only_where_they_exist():
         {
             "parallax": [-0.1, 2.0],
             "parallax_error": [0.2, 0.1],
+            "parallax_pmra_corr": [0.5, 0.5],
+            "parallax_pmdec_corr": [-0.3, -0.3],
             "radial_velocity": [None, 5.0],
             "spec_distance_pc": [50_000, None],
             "spec_distance_pc_error": [5000, None],
@@ -97,6 +99,7 @@ def test_outside_measurements_replace_gaias_only_where_they_exist():
     assert_allclose(
         [seen["parallax"], seen["parallax_error"], seen["radial_velocity"]], [[0.02, 2], [0.002, 0.1], [700, 5]]
     )
+    assert_allclose([seen["parallax_pmra_corr"], seen["parallax_pmdec_corr"]], [[0, 0.5], [0, -0.3]])
 
 
 def test_an_outside_distance_without_an_error_replaces_nothing():
@@ -147,3 +150,59 @@ def test_the_least_speeds_are_seldom_above_the_truth(position):
     exact = observed(position, outward(position, 1200), 1e-6)
     found = features(replaced(exact, {name: np.full(COUNT, 0.5) for name in ("pmra_error", "pmdec_error")}))
     assert (found["ejection_least_speed_kms"] < 1200).all()
+
+
+def test_the_main_sequence_is_straight_between_its_points_and_level_beyond_its_ends():
+    colour, absolute_g = np.array([[-0.5, 1.5], [0.35, 2.75], [1.75, 8.05], [2.75, 10.9], [4.0, 14.3], [5.0, 14.3]]).T
+    rows = pa.record_batch({"parallax": np.full(6, 100.0), "bp_rp": colour, "phot_g_mean_mag": absolute_g})  # at 10 pc
+    assert_allclose(features(rows)["dwarf_parallax_ratio"], 1, rtol=1e-4)
+
+
+def test_motions_along_and_across_the_plane_are_those_of_the_velocity_vectors(position):
+    velocity = np.random.default_rng(3).normal(0, 200, (COUNT, 3))
+    found, sun_kms = features(observed(position, velocity, 1e-7)), FRAME.sun_velocity_kms
+    offset = position - FRAME.sun_position_kpc
+    sight, distance_kpc = outward(offset, 1), np.linalg.norm(offset, axis=1, keepdims=True)
+
+    def on_the_sky(vector):
+        return vector - sight * np.vecdot(vector, sight)[:, None]
+
+    along = outward(on_the_sky(position), 1)
+    across = np.cross(sight, along)
+    across *= np.sign(across @ sun_kms)[:, None]
+    turning = on_the_sky(velocity - sun_kms) / distance_kpc * u.km / u.s / u.kpc
+    pm = turning.to_value("mas/yr", u.dimensionless_angles())
+    expected = {
+        "pm_along": np.vecdot(pm, along),
+        "pm_across": np.vecdot(pm, across),
+        "pm_against_sun": -np.vecdot(pm, outward(on_the_sky(sun_kms), 1)),
+        "sun_along_kms": along @ sun_kms,
+        "sun_across_kms": across @ sun_kms,
+        "tangential_kms": np.linalg.norm(on_the_sky(velocity), axis=1),
+        "rest_frame_radial_velocity_kms": np.vecdot(velocity, sight),
+        "abs_vertical_kms": abs(velocity[:, 2]),
+    }
+    for name, values in expected.items():
+        assert_allclose(found[name], values, rtol=1e-4, atol=0.02, err_msg=name)
+
+
+def test_the_least_speeds_are_those_at_a_parallax_two_errors_larger(position):
+    rows = observed(position, np.random.default_rng(3).normal(0, 200, (COUNT, 3)), 0.05)
+    nearer = {"parallax": rows["parallax"].to_numpy() + 0.1, "parallax_error": np.full(COUNT, 1e-7)}
+    found, there = features(rows), features(replaced(rows, nearer))
+    for name in "tangential_kms", "speed_kms", "tangential_lag_kms", "lag_kms":
+        assert_allclose(found[f"least_{name}"], there[name], atol=0.01)
+
+
+def test_radial_velocity_chi_is_a_unit_normal_for_ejected_stars_that_the_disc_has_bent(position):
+    bent = outward(position, 900) + np.random.default_rng(1).normal(0, 15, (COUNT, 3))
+    chi = features(observed(position, bent, 1e-6))["radial_velocity_chi"]
+    assert stats.kstest(chi, "norm").statistic < 0.03
+
+
+def test_plane_chi_is_a_unit_normal_when_only_the_proper_motion_is_poor(position):
+    rng, errors = np.random.default_rng(1), {"pmra": 3.0, "pmdec": 1.0}
+    rows = observed(position, outward(position, 900) + rng.normal(0, 15, (COUNT, 3)), 1e-6)
+    for name, error in errors.items():
+        rows = replaced(rows, {name: rng.normal(rows[name], error), f"{name}_error": np.full(COUNT, error)})
+    assert stats.kstest(features(rows)["plane_chi"], "norm").statistic < 0.03

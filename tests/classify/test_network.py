@@ -134,3 +134,14 @@ def test_training_nears_the_best_that_two_normals_allow_whatever_their_scale():
     assert model.deviation == pytest.approx(astrometry.std(axis=0), rel=0.05)
     left = [found["funnel"][kind]["network_output"] for kind in ("ejected", "others")]
     assert left == pytest.approx([found["recall"], found["false_positives_per_million"] / 1e6])
+
+
+def test_the_swarms_path_does_not_depend_on_the_units_of_its_bounds():
+    def best_in(unit):
+        def heights(places):
+            return -((places / unit - [3, -1]) ** 2).sum(axis=1)
+
+        bounds = np.array([[-10, -10], [10, 10]]) * unit
+        return swarm_maximum(heights, bounds, 5, 4, np.random.default_rng(0))[0] / unit
+
+    assert best_in(np.array([1000, 0.001])) == pytest.approx(best_in(1))

@@ -29,6 +29,10 @@ def test_rounding_moves_a_value_by_less_than_its_error(value, share):
     assert float(figures(value)) == pytest.approx(value, rel=0.005)
 
 
+def test_a_negative_value_keeps_its_sign_beside_its_error():
+    assert error_cell({"v": -914.04, "v_error": 2.5}, "v").latex == r"$-$914.0~$\pm$~2.5"
+
+
 def test_a_probability_is_never_rounded_to_a_certainty():
     spelt = [probability(value) for value in (0.0, 0.004, 0.02, 0.98, 0.996, 1.0)]
     assert spelt == ["<0.01", "<0.01", "0.02", "0.98", ">0.99", ">0.99"]

@@ -1,6 +1,9 @@
 import pyarrow as pa
 import pytest
+from astropy import units as u
+from astropy.table import QTable
 
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.config import Config
 from straystars.report.change_causes import Run
 from straystars.report.changes import as_lines, changed_stars
@@ -39,3 +42,9 @@ def test_each_star_is_listed_under_its_own_change_with_its_own_cause():
 def test_only_a_new_measurement_is_new_data(columns, cause):
     changes, _ = changes_between([STAR], [STAR | columns | {"verdict": "uncertain"}])
     assert changes["cause"].to_pylist() == [cause]
+
+
+def test_a_speed_keeps_its_value_and_unit():
+    changes, _ = changes_between([STAR | {"v_gc_kms": 300.0}], [STAR | {"v_gc_kms": 700.0, "verdict": "hvs"}])
+    (star,) = QTable(to_astropy(changes))
+    assert (star["old_v_gc_kms"], star["new_v_gc_kms"]) == (300 * u.km / u.s, 700 * u.km / u.s)

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_curve
 
 from straystars.config import Config
+from straystars.config.load import with_settings
 from straystars.report.binaries_page import binaries_chapter
 from straystars.report.completeness_page import completeness_chapter
-from straystars.report.halo import outcomes_figure, reliability_figure
-from straystars.report.runaways_figures import corner_figure, kick_law_figure, sky_figure
+from straystars.report.halo import importance_figure, outcomes_figure, reliability_figure, tuning_figure
+from straystars.report.runaways_figures import corner_figure, kick_law_figure, roc_figure, sky_figure
 from straystars.report.runaways_page import runaways_chapter
 from straystars.report.training_page import training_chapter
 
@@ -51,6 +53,20 @@ def test_reliability_has_binomial_errors():
     assert axes.collections[0].get_segments()[0] == pytest.approx(np.array([[0.2, 0.3 - error], [0.2, 0.3 + error]]))
 
 
+def test_the_bars_of_importance_add_up_to_one_when_the_tail_is_gathered():
+    shares = np.random.default_rng(0).dirichlet(np.ones(25))
+    (axes,) = importance_figure({"importance": {f"feature {index}": one for index, one in enumerate(shares)}}).axes
+    widths = [bar.get_width() for bar in axes.patches]
+    assert (sum(widths), widths[-1]) == pytest.approx((1, shares.max()))
+    assert axes.get_yticklabels()[0].get_text() == "15 others"
+
+
+def test_the_best_trial_so_far_has_the_least_loss():
+    trials = [{"log_loss": {"mean": loss, "std": 0.01}} for loss in (0.3, 0.4, 0.2, 0.25)]
+    (axes,) = tuning_figure({"tuning": {"trials": trials}}).axes
+    assert axes.lines[-1].get_ydata().tolist() == [0.3, 0.3, 0.2, 0.2]
+
+
 def completeness(fraction, rates):
     found = {"fraction": fraction, "fraction_error": fraction and 0.012}
     bins = dict.fromkeys(("by_magnitude", "by_distance_kpc", "by_speed_kms"), ({"from": 0, "to": 1, **found},))
@@ -65,6 +81,14 @@ def test_completeness_states_its_share_and_limit_and_does_not_take_an_unknown_sh
     unknown = completeness(None, None)
     assert "not known" in unknown.headline
     assert "No limit" in unknown.details[0]
+    assert "would find 0% of" in completeness(0.0, None).headline
+
+
+def test_a_bins_share_is_drawn_between_the_labels_of_its_edges():
+    (plot,) = completeness(0.815, None).plots()
+    axes = plot.figure.axes[0]
+    assert [(label.get_position()[0], label.get_text()) for label in axes.get_xticklabels()] == [(0, "0"), (1, "1")]
+    assert axes.lines[0].get_xydata().tolist() == [[0.5, 0.815]]
 
 
 def test_the_page_of_runaways_gives_fractions_in_per_cent_and_both_kick_laws():
@@ -106,6 +130,16 @@ def test_the_runaways_sky_and_kick_law_are_drawn_as_labelled():
     assert density == pytest.approx(stats.lognorm.pdf(speed, 0.7, scale=np.exp(3)))
 
 
+def test_the_twins_roc_curve_is_scikit_learns():
+    score = np.array([0.95, 0.6, 0.3, 0.6, 0.3, 0.15, 0.15, 0.15, 0.05, 0.05])
+    is_runaway, thresholds = np.arange(10) < 3, [0.0, 0.1, 0.2, 0.5, 0.9]
+    true, false = ((score[stars, None] > thresholds).sum(axis=0) for stars in (is_runaway, ~is_runaway))
+    roc = {"threshold": thresholds, "true_positives": true, "false_positives": false, "runaways": 3, "others": 7}
+    (axes,) = roc_figure(roc | {"area": 0.9}).axes
+    expected = np.column_stack(roc_curve(is_runaway, score, drop_intermediate=False)[:2])
+    assert axes.lines[1].get_xydata()[::-1] == pytest.approx(expected)
+
+
 def test_the_page_of_binaries_gives_its_prediction():
     """The file is from `straystars binaries --set binaries.count=1000 --set binaries.followed_runaways=300`."""
     prediction = json.loads((Path(__file__).parent / "prediction.json").read_text())
@@ -117,9 +151,13 @@ def test_the_page_of_binaries_gives_its_prediction():
     assert "if it spins at 0.85 of break-up or more" in chapter.methods.text[0]
 
     panels = {plot.name: plot.figure.axes for plot in chapter.plots()}
+    assert list(panels["rotation"][0].lines[0].get_ydata()) == [0.85, 0.85]
     fates = panels["ages_and_companions"][1]
     assert sum(bar.get_width() for bar in fates.patches) == pytest.approx(2 * 100)
     for line in panels["heights"][0].lines:
         assert line.get_ydata()[0] == 1  # all are beyond the plane itself
     histogram = panels["kicks"][1].patches[0].get_data()
     assert histogram.values @ np.diff(histogram.edges) == pytest.approx(1, abs=0.02)
+
+    by_mass = with_settings(Config(), {"binaries.criterion": "accreted_mass", "binaries.accreted_share": 0.07})
+    assert "if it has gained 7% of its birth mass" in binaries_chapter(prediction, by_mass).methods.text[0]

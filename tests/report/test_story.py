@@ -12,7 +12,7 @@ from straystars.classify.models import read_models
 from straystars.classify.select import select
 from straystars.config import Config
 from straystars.config.load import with_settings
-from straystars.report.story import measurement_lines, unusable_line
+from straystars.report.story import measurement_lines, unusable_line, verdict_lines
 from straystars.report.story_scores import score_lines
 from tests.searches import four_stars
 
@@ -69,3 +69,10 @@ def test_a_correction_has_its_sign_and_an_impossible_error_is_named():
         "pmra 3 mas/yr",
     ]
     assert unusable_line(PLEIAD | {"pmra_error": 0.0}) == "Dropped as unusable: pmra_error is 0."
+
+
+def test_a_verdicts_numbers_are_told_with_their_units(candidates):
+    story = "\n".join(verdict_lines(candidates.to_pylist()[0], Config()))
+    distance, time = (re.search(rf"{label} +(\S+).* (\w+)", story) for label in ("Distance needed", "Flight time"))
+    assert (float(distance[1]), distance[2]) == (pytest.approx(8.884, abs=0.1), "kpc")  # Koposov+2020
+    assert (float(time[1]), time[2]) == (pytest.approx(4.8, abs=0.1), "Myr")

@@ -2,7 +2,7 @@ import astropy.units as u
 import numpy as np
 import pyarrow as pa
 import pytest
-from astropy.coordinates import Distance, Galactocentric, SkyCoord
+from astropy.coordinates import CylindricalDifferential, CylindricalRepresentation, Distance, Galactocentric, SkyCoord
 
 from straystars.classify.halo.outcomes import outcome_of, outcome_table
 from straystars.classify.metrics import Outcomes
@@ -31,5 +31,9 @@ def test_the_table_names_each_outcome_and_agrees_with_astropy(name, radial_kms):
     star = SkyCoord(200 * u.deg, 30 * u.deg, Distance(2 * u.kpc), **motion)
     assert good["reduced_proper_motion_mag"] == pytest.approx(15 + 5 * np.log10(0.1) + 5)  # 0.1 arcsec a year
     assert good["absolute_g_mag"] == pytest.approx(15 - star.distance.distmod.value)
-    assert good["v_z_kms"] == pytest.approx(star.transform_to(Galactocentric).v_z.to_value("km/s"), abs=1e-3)
+    place = star.transform_to(Galactocentric).represent_as(CylindricalRepresentation, CylindricalDifferential)
+    motion = place.differentials["s"]
+    velocities = motion.d_rho, -place.rho * motion.d_phi / u.rad, motion.d_z  # the disc turns towards lower phi
+    found = [good[f"v_{name}_kms"] for name in ("outward", "rotation", "z")]
+    assert found == pytest.approx([velocity.to_value("km/s") for velocity in velocities], abs=1e-3)
     assert (poor["distance_kpc"], poor["v_z_kms"]) == (None, None)  # a parallax of under 3 sigma

@@ -26,15 +26,15 @@ def test_a_fold_is_judged_as_scikit_learn_would():
     rng = np.random.default_rng(0)
     features, weight = rng.normal(size=(600, 3)).astype(np.float32), rng.uniform(1, 5, 600)
     label, is_out = features[:, 0] + rng.normal(size=600) > 1, np.arange(600) % 5 == 0
-    found = judge_fold(Examples(features, label, weight), is_out, {"trees": 10, "max_depth": 2}, seed=0, threshold=0.5)
+    found = judge_fold(Examples(features, label, weight), is_out, {"trees": 10, "max_depth": 2}, seed=0, threshold=0.3)
     peer = XGBClassifier(n_estimators=10, max_depth=2, max_delta_step=3, n_jobs=1)
     probability = peer.fit(features[~is_out], label[~is_out], sample_weight=weight[~is_out]).predict_proba(features)
     truth, said, weights = label[is_out], probability[is_out, 1], {"sample_weight": weight[is_out]}
     expected = {
         "log_loss": metrics.log_loss(truth, said, **weights),
-        "recall": metrics.recall_score(truth, said > 0.5, **weights),
-        "precision": metrics.precision_score(truth, said > 0.5, **weights),
-        "mcc": metrics.matthews_corrcoef(truth, said > 0.5, **weights),
+        "recall": metrics.recall_score(truth, said > 0.3, **weights),
+        "precision": metrics.precision_score(truth, said > 0.3, **weights),
+        "mcc": metrics.matthews_corrcoef(truth, said > 0.3, **weights),
     }
     assert found == pytest.approx(expected, rel=1e-5)
 
