@@ -36,7 +36,7 @@ _TABLES: Sequence[tuple[str, str, Iterable[Column]]] = (
     ("Stars", "A table of stars keeps those of these that its input had, and its own.", KNOWN_COLUMNS.values()),
     ("Read for one job", "The runaway fit and the halo classifier look for these.", ON_REQUEST.values()),
     ("shortlist/", "`scan` adds these to each shortlisted star.", SCORE_COLUMNS["hvs"]),
-    ("halo/", "`scan` adds these to each halo star.", SCORE_COLUMNS["halo"]),
+    ("halo/", "`scan` adds these to each halo candidate.", SCORE_COLUMNS["halo"]),
     ("candidates.parquet", "`characterise` adds these to each star.", candidate_columns(["POTENTIAL"])),
     ("Cross-matches", "With `crossmatch.catalogues` set, the candidates also have these.", CROSSMATCH_COLUMNS),
     ("traceback.parquet", "One row for each potential and each star with a radial velocity.", TRACEBACK_COLUMNS),

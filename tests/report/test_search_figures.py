@@ -77,7 +77,7 @@ def test_a_halo_star_stands_where_astropy_puts_it_if_its_parallax_is_five_errors
     assert near["r_gc_kpc"] == pytest.approx(expected.cartesian.norm().to_value(u.kpc))
     assert [near[f"{axis}_kms"] for axis in "uvw"] == pytest.approx(expected.velocity.d_xyz.value, abs=0.01)
     assert np.isnan(far["v_gc_kms"])
-    assert group.label == "halo stars (2 of 1,000)"
+    assert group.label == "halo candidates (2 of 1,000)"
 
 
 def test_thinning_keeps_the_stars_that_have_cards_and_says_how_many_are_shown(candidates):

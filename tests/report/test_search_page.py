@@ -9,6 +9,7 @@ import straystars
 from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.config.report import Report
+from straystars.report.funnel import funnels
 from straystars.report.page import PAGE, files_of_page
 from straystars.report.reasons import DECLARING
 from straystars.report.search_page import Scanned, Search, search_chapter
@@ -41,15 +42,27 @@ def test_a_lower_bound_is_marked_and_never_rounded_up(candidates):
 
 
 def test_the_page_repeats_the_scans_warning(candidates):
-    chapter = chapter_of(candidates, Scanned(FUNNEL, four_stars()[:0], CONFIG), cards=0)
+    chapter = chapter_of(candidates, Scanned(FUNNEL, four_stars()[:0], 0.0, CONFIG), cards=0)
     assert chapter.headline == "Found 1 hypervelocity candidate among 1,000 rows."
     assert "The shortlist was full: 5 more passed" in chapter.details[1]
     assert "differ from the models' training set in parallax (87% of stars)" in chapter.details[2]
 
 
+def test_the_funnel_shows_every_step_that_dropped_a_row_and_no_other():
+    shortlist = {"dropped": {"unusable": 10, "no_model": 0, "gate": 985, "threshold": 1, "cap": 0}, "kept": 4}
+    fast, _ = funnels(FUNNEL | {"shortlist": shortlist})
+    assert [line.left for line in fast.lines] == [1000, 990, 5, 4, 4]
+
+
+def test_ordinary_stars_get_no_card_once_the_stars_outnumber_the_cards(candidates):
+    stars = candidates.take([0, 2, 2, 2])
+    assert stars["verdict"].to_pylist() == ["hvs_candidate", *["ordinary"] * 3]
+    assert len(chapter_of(stars, cards=2).parts[-1].cards) == 1
+
+
 def test_a_search_that_scored_nothing_is_no_result(candidates):
     funnel = FUNNEL | {"shortlist": {"dropped": {"unusable": 10, "no_model": 990, "cap": 0}, "kept": 0}}
-    chapter = chapter_of(candidates[:0], Scanned(funnel, four_stars()[:0], CONFIG))
+    chapter = chapter_of(candidates[:0], Scanned(funnel, four_stars()[:0], 0.0, CONFIG))
     assert chapter.headline.startswith("No model of hypervelocity stars could score")
     assert "Finding none" not in " ".join(chapter.details)
 

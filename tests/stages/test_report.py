@@ -6,6 +6,9 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
+from straystars.config.load import load_config
+from straystars.mocks.blocks import mock_catalogue
+from straystars.stages import scan_merge
 from tests.be_stars import be_stars
 from tests.searches import PLEIAD, QUICK, S5_HVS1, finished, four_stars
 
@@ -76,6 +79,20 @@ def test_a_scan_alone_gives_no_verdict_and_an_empty_run_is_a_result(straystars, 
     assert "hvs_candidate" not in words(scanned)
     empty = finished("run", tmp_path / "empty", stars=four_stars().slice(2))
     assert "Found no hypervelocity star among 2 rows." in words(empty)
+
+
+def test_the_halo_table_holds_candidates_and_all_its_files_give_the_true_number(straystars, tmp_path, monkeypatch):
+    monkeypatch.setattr(scan_merge, "_ROWS_PER_BUCKET", 300)
+    mock = mock_catalogue(load_config(None, ["seed=5", "simulate.rows=20000", "simulate.hvs_share=0"]))
+    pq.write_table(mock, tmp_path / "mock.parquet")
+    said = straystars("scan", tmp_path / "mock.parquet", "-o", tmp_path / "out").out
+    halo = pq.read_table(tmp_path / "out" / "halo").to_pandas()
+    assert f" {len(halo):,} halo candidates." in said
+    assert len(list((tmp_path / "out" / "halo").iterdir())) > 1
+    assert straystars("report", tmp_path / "out").status == 0
+    expected = halo["p_halo"].sum()
+    assert f"kept {len(halo):,} halo candidates, with about {expected:,.0f} expected" in words(tmp_path / "out")
+    assert expected == pytest.approx((halo["population"] == "halo").sum(), rel=0.1)
 
 
 def test_a_directory_with_nothing_to_report_is_refused(straystars, copy, tmp_path):

@@ -4,6 +4,7 @@ from typing import Any
 
 from straystars.report.page import Funnel, FunnelLine
 
+_TABLES = {"shortlist": ("Fast stars", "Shortlisted"), "halo": ("Halo candidates", "In the halo table")}
 _FATES = {  # the rows that a step leaves, and why it drops the others
     "unusable": ("Usable", "a missing or impossible position, parallax, proper motion or error"),
     "no_model": ("Scored", "no value in a column that every model needs"),
@@ -22,7 +23,7 @@ _FATES = {  # the rows that a step leaves, and why it drops the others
 def funnels(counts: dict[str, Any]) -> list[Funnel]:
     """A step that dropped no row is left out."""
     found = []
-    for key, title, last in (("shortlist", "Fast stars", "Shortlisted"), ("halo", "Halo stars", "In the halo table")):
+    for key, (title, last) in _TABLES.items():
         lines = [FunnelLine("Rows read", counts["input_rows"])]
         for fate, rows in counts[key]["dropped"].items():
             if rows:

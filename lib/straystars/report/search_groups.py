@@ -49,7 +49,7 @@ def verdict_groups(candidates: pa.Table, cards: int) -> list[Group]:
 
 
 def halo_group(sample: pa.Table, total: int, config: Config) -> Group:
-    return _uncharacterised("halo stars", sample, total, PALE, 2.2, config)
+    return _uncharacterised("halo candidates", sample, total, PALE, 2.2, config)
 
 
 def shortlist_group(shortlist: pa.Table, config: Config) -> Group:

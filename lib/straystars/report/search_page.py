@@ -33,6 +33,7 @@ _OTHERS: Nouns = {
 class Scanned:
     funnel: dict[str, Any]
     halo_sample: pa.Table
+    expected_halo_stars: float  # the sum of p_halo over the whole halo table
     config: Config
 
 
@@ -103,7 +104,7 @@ def _counts(search: Search, verdicts: Counter[str]) -> list[str]:
     if search.scanned:
         funnel = search.scanned.funnel
         shortlisted = f"shortlisted {counted(len(search.stars), 'star')} and " if search.is_characterised else ""
-        sentences.append(f"The scan {shortlisted}classed {funnel['halo']['kept']:,} as halo stars.")
+        sentences.append(f"The scan {shortlisted}kept {_halo_candidates(search.scanned)}.")
         if capped := funnel["shortlist"]["dropped"]["cap"]:
             sentences.append(f"The shortlist was full: {capped:,} more passed the threshold.")
     if has_found and (others := _found(verdicts, _OTHERS)):
@@ -118,6 +119,13 @@ def _counts(search: Search, verdicts: Counter[str]) -> list[str]:
     elif search.scanned and not has_found and not _is_unsearched(search):
         sentences.append("Finding none is a result: the completeness job measures how many would have been found.")
     return [" ".join(sentences)] if sentences else []
+
+
+def _halo_candidates(scanned: Scanned) -> str:
+    count = scanned.funnel["halo"]["kept"]
+    if count < 2:
+        return counted(count, "halo candidate")
+    return f"{count:,} halo candidates, with about {scanned.expected_halo_stars:,.0f} expected to belong to the halo"
 
 
 def _warnings(search: Search, releases: set[str]) -> list[str]:
@@ -161,10 +169,10 @@ def _diagrams(search: Search, cards: int) -> list[Part]:
     groups, notes = [], []
     if cards:
         notes.append("A number beside a star is that of its card.")
-    if search.scanned and (halo_stars := search.scanned.funnel["halo"]["kept"]):
-        groups.append(halo_group(search.scanned.halo_sample, halo_stars, search.config))
+    if search.scanned and (count := search.scanned.funnel["halo"]["kept"]):
+        groups.append(halo_group(search.scanned.halo_sample, count, search.config))
     if groups or not search.is_characterised:
-        which = "Halo stars" if search.is_characterised else "Stars"
+        which = "Halo candidates" if search.is_characterised else "Stars"
         notes.append(f"{which} stand at the inverse of their parallax, where that is well measured.")
     if search.is_characterised:
         groups += verdict_groups(search.stars, cards)

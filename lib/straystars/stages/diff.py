@@ -30,7 +30,8 @@ def run(old: str, new: str, output: Output | None, config: Config) -> list[str]:
         f"{unchanged:,} are as they were."
     ]
     if before.funnel and after.funnel:
-        lines.append(f"Halo stars: {before.funnel['halo']['kept']:,} before, {after.funnel['halo']['kept']:,} now.")
+        then, now = before.funnel["halo"]["kept"], after.funnel["halo"]["kept"]
+        lines.append(f"Halo candidates: {then:,} before, {now:,} now.")
     found = "; ".join(differences(before, after).values())
     lines.append(f"Between the runs: {found or 'the same input files, settings and models'}.")
     if output is None:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+from straystars.catalogue.columns import floats
 from straystars.config import Config
 from straystars.config.load import each_setting
 from straystars.errors import InputError
@@ -20,7 +21,7 @@ from straystars.stages.characterise import CANDIDATES
 from straystars.stages.finished import JOBS_OWN_SETTINGS, Finished, search_steps, steps_in, stored_config
 from straystars.stages.scan import SHORTLIST
 from straystars.stages.settings import as_toml
-from straystars.storage import locate
+from straystars.storage import locate, side_by_side
 from straystars.store.manifest import MANIFEST
 from straystars.store.output import Draft, Output, open_output
 
@@ -120,8 +121,9 @@ def _other_chapter(name: str, finished: Finished, config: Config) -> Chapter:
 
 def _scanned(scan: Finished, config: Config) -> Scanned:
     """Stars are dealt to the halo's files by a hash of their id, so the first file is a fair sample."""
-    halo_sample = scan.table(scan.files_under("halo")[0], PLOTTED_MEASUREMENTS)
-    return Scanned(scan.step.summary, halo_sample, scan.config(config))
+    files = scan.files_under("halo")
+    sums = side_by_side(lambda name: floats(scan.table(name, ["p_halo"]), "p_halo").sum(), files)
+    return Scanned(scan.step.summary, scan.table(files[0], PLOTTED_MEASUREMENTS), sum(sums), scan.config(config))
 
 
 def _with_provenance(chapter: Chapter, steps: Mapping[str, Finished], config: Config) -> Chapter:

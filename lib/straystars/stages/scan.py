@@ -70,7 +70,7 @@ def describe(funnel: dict[str, Any], config: Config) -> list[str]:
     dropped = funnel["shortlist"]["dropped"]
     lines = [
         f"Scanned {counted(funnel['input_rows'], 'row')}: {funnel['shortlist']['kept']:,} shortlisted, "
-        f"{counted(funnel['halo']['kept'], 'halo star')}."
+        f"{counted(funnel['halo']['kept'], 'halo candidate')}."
     ]
     if dropped["unusable"]:
         lines.append(f"Not scored, for want of usable astrometry: {counted(dropped['unusable'], 'row')}.")
