@@ -48,6 +48,15 @@ def test_a_gate_spares_99_8_percent_even_if_thinning_favoured_the_stars_that_pas
     assert lost_share(thinned._replace(weight=np.ones(kept.sum()))) > 0.002
 
 
+def test_a_gate_set_from_few_stars_still_drops_most_plain_ones_and_spares_those_at_the_threshold():
+    rng, label = np.random.default_rng(3), np.arange(12_000) < 1800
+    margin = np.where(label, rng.normal(6, 2, len(label)), rng.normal(-12, 3, len(label)))
+    stars = HeldOut(rng.normal(margin)[:, None], margin, label, np.ones(len(label)))
+    ((_, floor),) = calibrate(stars).gates(-2)
+    assert stats.norm.cdf(floor, -2) < 0.002
+    assert stats.norm.sf(floor, -12, np.hypot(3, 1)) < 1 / 3
+
+
 @pytest.fixture(scope="module")
 def model_and_test():
     booster = fit_booster(two_normals(0, 30_000), None, 48, {"max_depth": 2})

@@ -12,9 +12,9 @@ from straystars.classify.forest import Forest
 from straystars.classify.metrics import Outcomes
 
 _GATE_TREES = (6, 24, 72)
-_GATE_NEIGHBOURS = 1500
 _GATE_LOSS = 0.002  # of the stars just above a threshold, at each gate; those further above are safer still
 _GATE_TABLE_ROWS = 40
+_FEWEST_IN_A_GROUP, _MOST_IN_A_GROUP = round(1 / _GATE_LOSS), 1500  # fewer could not show so small a loss
 _ROUNDING_ROOM = 1e-3
 _FALSE_POSITIVES_PER_MILLION = np.geomspace(0.1, 1e6, 57)
 
@@ -62,9 +62,11 @@ def _gate_floors(validation: HeldOut) -> tuple[np.ndarray, np.ndarray]:
     """For groups of stars that end alike: their highest margin, and at each gate the margin that nearly all exceed.
 
     The weights matter, since thinning spares the very stars that a gate would pass: those that look positive early.
+    Few stars make small groups, or the one at the threshold would reach down among plain stars, and pass most of them.
     """
     order = np.argsort(validation.margin, kind="stable")
-    groups = np.array_split(order, max(len(order) // _GATE_NEIGHBOURS, 1))
+    size = np.clip(len(order) // _GATE_TABLE_ROWS, _FEWEST_IN_A_GROUP, _MOST_IN_A_GROUP)
+    groups = np.array_split(order, max(len(order) // size, 1))
     floors = np.empty((len(groups), validation.gate_margins.shape[1]))
     for row, gate in np.ndindex(floors.shape):
         margins, weight = validation.gate_margins[groups[row], gate], validation.weight[groups[row]]
