@@ -25,10 +25,11 @@ def test_stored_models_give_the_stored_stars_their_stored_scores(sample, method)
     assert any(len(set(values)) > 1 for values in stored.values())
 
 
-def test_a_stored_run_is_compared_reported_and_replaced(straystars, sample):
+def test_a_stored_run_is_compared_explained_reported_and_replaced(straystars, sample):
     run = sample / "run"
     best = pq.read_table(run / "candidates.parquet")["source_id"][0].as_py()
     assert "3 are as they were" in straystars("diff", run, run).out
+    assert "It is on the shortlist, with p_hvs" in straystars("explain", run, best).out
     assert straystars("report", run, "--set", "report.cards=0").status == 0
     assert str(best) in (run / "report.html").read_text()
     assert straystars("scan", sample / "mock", "-o", run, "--models", sample / "default").out.startswith(

@@ -10,7 +10,7 @@ from straystars.config import Config
 from straystars.config.load import with_settings
 from straystars.config.report import Report
 from straystars.report.funnel import funnels
-from straystars.report.page import PAGE, files_of_page
+from straystars.report.page import PAGE, FunnelLine, files_of_page
 from straystars.report.reasons import DECLARING
 from straystars.report.search_page import Scanned, Search, search_chapter
 from straystars.report.stars import facts_of, links_of
@@ -52,6 +52,8 @@ def test_the_funnel_shows_every_step_that_dropped_a_row_and_no_other():
     shortlist = {"dropped": {"unusable": 10, "no_model": 0, "gate": 985, "threshold": 1, "cap": 0}, "kept": 4}
     fast, _ = funnels(FUNNEL | {"shortlist": shortlist})
     assert [line.left for line in fast.lines] == [1000, 990, 5, 4, 4]
+    bars = [fast.length(FunnelLine("", rows)) for rows in (1000, 100, 10, 0)]
+    assert bars == pytest.approx([1, 2 / 3, 1 / 3, 0], abs=0.02)
 
 
 def test_ordinary_stars_get_no_card_once_the_stars_outnumber_the_cards(candidates):
