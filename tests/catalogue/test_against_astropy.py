@@ -1,14 +1,16 @@
 """Our decoders of FITS and VOTable rows give what astropy's do."""
 
+import base64
+
 import numpy as np
 import pytest
 from astropy.io import fits, votable
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
 from straystars.catalogue.read import read_table
 from straystars.config import Config
 from straystars.errors import InputError
-from tests.catalogue.samples import settings
+from tests.catalogue.samples import load, settings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -57,6 +59,8 @@ def by_astropy(file, **options):
 def test_tabledata_in_any_markup(tmp_path):
     (file := tmp_path / "stars.vot").write_text(document())
     assert read_table(file, Config()).to_pydict() == by_astropy(file, format="votable", table_id=0) == EXPECTED
+    for batch_bytes in (1, 7, 50):  # so that batches end inside the comment and the CDATA
+        assert read_table(file, settings(read__batch_mb=batch_bytes * 1.01e-6)).to_pydict() == EXPECTED
     bare = document(rows=ROWS.split("<!--")[0]).replace("<", "<v:").replace("<v:/", "</v:")
     file.write_text(bare.replace(' version="1.4"', ' xmlns:v="ivoa"'))
     first_row = {name: values[:1] for name, values in EXPECTED.items()}
@@ -114,3 +118,66 @@ def test_scaled_fits_columns(tmp_path, kind):
 def test_real_files(data, path):
     options = {"format": "votable", "use_names_over_ids": True} if path.endswith(".vot") else {}
     assert read_table(data / path, Config()).to_pydict() == by_astropy(data / path, **options)
+
+
+def test_a_votable_in_its_declared_character_set(tmp_path):
+    fields = '<FIELD name="who" datatype="unicodeChar" arraysize="*"/><FIELD name="n" datatype="int"/>'
+    text = '<?xml version="1.0" encoding="ISO-8859-1"?>' + document(fields, "<TR><TD>Böhm</TD><TD>+5</TD></TR>")
+    (file := tmp_path / "stars.vot").write_text(text, "latin-1")
+    assert read_table(file, Config()).to_pydict() == by_astropy(file, table_id=0) == {"who": ["Böhm"], "n": [5]}
+    file.write_text(text.replace("ISO", "OSI"), "latin-1")
+    with pytest.raises(InputError, match="unknown encoding"):
+        read_table(file, Config())
+
+
+@pytest.mark.parametrize(
+    ("stream", "is_whole"),
+    [
+        ("<STREAM><![CDATA[{0}{0}]]></STREAM>", True),
+        ("<STREAM>{0}<!-- half way -->{0}</STREAM>", True),
+        ("<STREAM>{0}&#13;&#13;{0}</STREAM>", False),
+        ("<STREAM>{0}<BR/>{0}</STREAM>", False),
+        ("<STRAEM>{0}{0}</STRAEM>", False),
+    ],
+)
+def test_a_binary_stream_gives_every_row_or_is_refused(tmp_path, stream, is_whole):
+    fields = '<FIELD name="bits" datatype="bit" arraysize="8"/><FIELD name="n" datatype="short"/>'
+    data = f"<BINARY>{stream.format(base64.b64encode(bytes([255, 1, 2])).decode())}</BINARY>"
+    (file := tmp_path / "stars.vot").write_text(document(fields, "").replace("<TABLEDATA></TABLEDATA>", data))
+    if is_whole:
+        assert read_table(file, Config())["n"].to_pylist() == [258, 258]
+    else:
+        with pytest.raises(InputError, match="damaged"):
+            read_table(file, Config())
+
+
+def test_missing_unsigned_numbers_as_astropy_and_as_the_standard_mark_them(tmp_path):
+    columns = {kind: MaskedColumn([1, 2, 40_000], dtype=kind, mask=[0, 1, 0]) for kind in ("u2", "u4", "u8")}
+    columns["highest"] = MaskedColumn(columns["u2"], fill_value=65_535)
+    Table(columns).write(file := tmp_path / "astropy.fits")
+    expected = {name: [1, None, 40_000] for name in columns}
+    assert read_table(file, Config()).to_pydict() == by_astropy(file) == expected
+    column = fits.Column("u2", "I", null=32_767, bzero=32_768, array=np.array([32_767, 65_535], "u2"))
+    fits.BinTableHDU.from_columns([column]).writeto(file := tmp_path / "standard.fits")
+    assert read_table(file, Config())["u2"].to_pylist() == [32_767, None]
+
+
+def test_a_fits_table_behind_an_image_and_a_card_that_cannot_be_parsed(tmp_path):
+    columns = [
+        fits.Column("bits", "8X", array=np.eye(2, 8, dtype=bool)),
+        fits.Column("pair", "2J", null=-1, array=[[1, -1], [3, 4]]),
+    ]
+    image = fits.PrimaryHDU(np.ones((30, 31), "f4"), fits.Header({"OBSERVER": "someone"}))
+    fits.HDUList([image, fits.BinTableHDU.from_columns(columns)]).writeto(file := tmp_path / "stars.fits")
+    file.write_bytes(content := file.read_bytes().replace(b"'someone '", b"some one  "))
+    assert read_table(file, Config()).to_pydict() == {"bits": np.eye(2, 8).tolist(), "pair": [[1, None], [3, 4]]}
+    for good, bad in (b"'pair    '", b"'pair     "), (b"NAXIS2 ", b"NAXIS? "):
+        file.write_bytes(content.replace(good, bad))
+        with pytest.raises(InputError, match="no valid"):
+            read_table(file, Config())
+
+
+@pytest.mark.parametrize("format", ["votable", "fits", "ascii.ecsv"])
+def test_a_stated_unit_is_converted(tmp_path, format):
+    Table({"ra": [1.0], "parallax": [0.002]}, units={"parallax": "arcsec"}).write(tmp_path / "stars", format=format)
+    assert load(tmp_path / "stars", needs=())["parallax"].to_pylist() == pytest.approx([2])

@@ -4,14 +4,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.catalogue.columns import Column, with_columns
 from straystars.catalogue.export import write_exports
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.load import conform
+from straystars.catalogue.read import read_table
 from straystars.catalogue.vetting import vet
 from straystars.config import Config
 from straystars.storage import locate
-from tests.catalogue.samples import load, stars
+from tests.catalogue.samples import load, settings, stars
 
 ASTROPY_FORMATS = {"csv": "ascii.csv", "ecsv": "ascii.ecsv", "fits": "fits", "vot": "votable"}
 NAMES = ["=HYPERLINK(1)", "+39 1234", "#1 <b>&", 'α Cen, "A"', None]  # noqa: RUF001
@@ -77,3 +79,21 @@ def test_a_spreadsheet_runs_no_text_and_keeps_numbers(exported):
     assert [row["name"] for row in rows[:2]] + [rows[0]["note"]] == ["'=HYPERLINK(1)", "'+39 1234", "'@me"]
     assert rows[0]["designation"] == "Gaia DR3 5932173855446728064"
     assert min(float(row["pmra"]) for row in rows) < 0
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("extension", ["fits", "vot"])
+def test_unsigned_columns_keep_their_values_and_their_gaps(tmp_path, extension):
+    from astropy.table import Table
+
+    highest = {pa.uint8(): 2**8 - 1, pa.uint16(): 2**16 - 1, pa.uint32(): 2**32 - 1, pa.uint64(): 2**63 - 1}
+    table = pa.table({str(kind): pa.array([0, None, value], kind) for kind, value in highest.items()})
+    table = table.append_column("huge", pa.array([0, None, 2**63], pa.uint64()))
+    (name,) = write_exports(table, locate(tmp_path, Config().storage), "x", settings(export__formats=[extension]))
+    back = Table.read(tmp_path / name)
+    assert [back[str(kind)].tolist() for kind in highest] == [[0, None, value] for value in highest.values()]
+    assert read_table(tmp_path / name, Config()).to_pydict() == table.to_pydict() | {"huge": ["0", None, str(2**63)]}
+
+
+def test_a_filled_gap_in_an_unsigned_column_is_not_zero():
+    assert to_astropy(pa.table({"x": pa.array([0, None], pa.uint8())}))["x"].filled().tolist() == [0, 255]

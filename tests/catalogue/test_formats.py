@@ -1,5 +1,7 @@
 import gzip
 import pickle
+import threading
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import settings as property_settings
 from hypothesis import strategies as st
 
+from straystars.catalogue.quiet import without_warnings
 from straystars.catalogue.read import read_split, read_table
 from straystars.catalogue.splits import plan_splits
 from straystars.catalogue.tables import concatenate
@@ -178,3 +181,33 @@ def test_parquet_of_any_layout_and_astropy_units(tmp_path):
 def test_a_block_does_not_end_inside_a_cell_of_several_lines(tmp_path):
     table = stars(40, note="one\ntwo\nthree")
     assert load(write(tmp_path / "notes", table), config=settings(read__batch_mb=0.0003))["note"] == table["note"]
+
+
+def test_a_split_is_of_decimal_megabytes(tmp_path):
+    (tmp_path / "stars.csv").write_text("ra,dec\n" + "1,2\n" * 700)
+    splits = plan_splits([tmp_path], settings(read__split_mb=0.001), needs=())
+    assert [split.size_bytes for split in splits] == [1000, 1000, 807]
+
+
+@pytest.mark.parametrize("split_bytes", [3, 4, 5])
+def test_a_split_may_begin_at_any_byte_of_a_line(tmp_path, split_bytes):
+    (tmp_path / "stars.csv").write_text("ra,dec\n" + "".join(f"{ra},0\n" for ra in range(10)))
+    assert read_table(tmp_path, settings(read__split_mb=split_bytes * 1.01e-6))["ra"].to_pylist() == list(range(10))
+
+
+def test_two_threads_that_silence_warnings_leave_them_on():
+    before, first_is_in, second_is_in, first_is_out = list(warnings.filters), *(threading.Event() for _ in range(3))
+
+    def second():
+        first_is_in.wait()
+        with without_warnings():
+            second_is_in.set()
+            first_is_out.wait()
+
+    (thread := threading.Thread(target=second)).start()
+    with without_warnings():
+        first_is_in.set()
+        second_is_in.wait(0.1)
+    first_is_out.set()
+    thread.join()
+    assert warnings.filters == before

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from straystars.catalogue.columns import floats
+from straystars.catalogue.read import read_table
 from straystars.errors import InputError
 from tests.catalogue.samples import load, settings
 
@@ -38,7 +39,11 @@ SAVED = {
     "words for missing": CLEAN.replace(",,", ",N/A,"),
     "typeset minus": CLEAN.replace(",-", ",\u2212"),
     "units row": f"{HEADER}\n,,yr,deg,deg,mas,mas,mas/yr,mas/yr,mas/yr,mas/yr,km/s,,\n{BODY}",
+    "other units in a row": f"{HEADER}\n,,,,,uas,,,,,,,,\n{BODY}".replace("-0.042", "-42").replace("0.454", "454"),
     "units in names": CLEAN.replace("parallax,", "parallax [uas],").replace("-0.042", "-42").replace("0.454", "454"),
+    "sexagesimal with letters": CLEAN.replace("343.725,-51.2", "22h54m54s,-51d12m00s").replace(
+        "244.125,-0.44", "16h16m30s,-0d26m24s"
+    ),
     "sexagesimal": CLEAN.replace("343.725,-51.2", "22:54:54.0,-51:12:00").replace(
         "244.125,-0.44", "16 16 30,-00 26 24"
     ),
@@ -78,6 +83,9 @@ def test_a_list_as_people_save_it_gives_the_clean_result(tmp_path, form):
         (CLEAN.replace("mass", "pmra"), "more than one column is called pmra"),
         (CLEAN.replace("parallax,", "parallax (km/s),"), "parallax .* cannot be converted to mas"),
         (CLEAN.replace("Impostor", "Impostor, known"), "'Impostor, known.* 15 cells under 14"),
+        (CLEAN.replace("007", '"007'), "'\"007' is never closed"),
+        (CLEAN.replace("007", '"007').replace(",12\n", ',"12"\n'), "'\"007' is never closed"),
+        (CLEAN.replace(",1.5,12", ""), "12 cells under 14 .* cut short"),
         (CLEAN + "Total,,,,,,,,,,,,3.85,\n", "'Total', is no star"),
         (CLEAN.replace("5932173855446728064", "6513109241989477504"), "different places share"),
     ],
@@ -123,3 +131,22 @@ def test_a_users_flags_column_is_not_taken_for_ours(tmp_path):
 def test_a_misspelt_mapping_is_refused_with_the_right_name(tmp_path, key):
     with pytest.raises(InputError, match=r"did you mean 'columns\.radial_velocity'"):
         read(tmp_path, CLEAN, columns={key: "mass"})
+
+
+def test_negative_numbers_are_no_names_and_whole_numbers_do_not_tell_the_decimal_mark(tmp_path):
+    (tmp_path / "list.csv").write_text("ra;dec;pmra;pmdec\n-1,5;-2,5;-3,5;-4,5\n")
+    assert load(tmp_path / "list.csv", needs=())["pmdec"].to_pylist() == [-4.5]
+    (tmp_path / "list.csv").write_text("ra,dec\n" + "".join(f"{ra},2\n" for ra in range(9)) + "1.017,2\n")
+    assert load(tmp_path / "list.csv", needs=())["ra"][-1].as_py() == 1.017
+
+
+@pytest.mark.parametrize("odd_row", ['1,2,5"\n', " , , \n1,2,x\n"])
+def test_an_inch_mark_or_a_blank_row_in_a_long_list_adds_no_row(tmp_path, odd_row):
+    (tmp_path / "list.csv").write_text("ra,dec,note\n" + odd_row + "3,4,x\n" * 29_999)
+    assert len(read_table(tmp_path / "list.csv", settings(read__split_mb=0.15))) == 30_000
+
+
+def test_a_split_never_begins_inside_a_cell(tmp_path):
+    (tmp_path / "list.csv").write_text("note,ra,dec\n" + "x,1,2\n" * 100 + '"a\nb",3,4\n')
+    with pytest.raises(InputError, match="split_mb"):
+        read_table(tmp_path / "list.csv", settings(read__split_mb=614e-6))

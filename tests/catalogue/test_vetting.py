@@ -5,6 +5,7 @@ import pytest
 
 from straystars.catalogue.flags import HIGH_RUWE, QUASAR, REASONS, add_flags, has_flag
 from straystars.catalogue.load import conform
+from straystars.catalogue.members import is_marked_quasar
 from straystars.catalogue.vetting import is_disqualified, usable, vet
 from straystars.config import Config
 from tests.catalogue.samples import load, stars
@@ -97,3 +98,14 @@ def test_flags_are_set_cleared_and_kept():
     assert has_flag(table, "mine", "ruwe").tolist() == [True, False, False]
     assert len(add_flags(table[:0], {QUASAR: np.zeros(0, bool)})) == 0
     assert pickle.loads(pickle.dumps(QUASAR)).reason == REASONS["quasar"]
+
+
+def test_any_number_of_flags_stay_with_their_own_rows():
+    names = [f"flag_{number}" for number in range(70)]
+    table = add_flags(stars(70), dict(zip(names, np.eye(70, dtype=bool), strict=True)))
+    assert table["flags"].to_pylist() == names
+
+
+def test_a_missing_truth_value_marks_no_quasar():
+    table = conform(stars(3, in_qso_candidates=[True, None, False]), Config())
+    assert is_marked_quasar(table).tolist() == [True, False, False]

@@ -239,3 +239,9 @@ def test_a_spectrum_that_its_survey_calls_bad_supplies_no_velocity(match, qualit
     (star,) = match([STAR], [rv(850.0, **HERE, **quality)])
     assert star["spec_radial_velocity"] == (None if is_bad else 850)
     assert ("survey_spectrum_rejected" in star["flags"]) == is_bad
+
+
+@pytest.mark.parametrize(("given", "kept"), [(-4.5, -4.5), (0.5, 0.5), (7.5, None), (-9.99, None)])
+def test_a_metallicity_that_no_star_has_is_dropped(match, given, kept):
+    (star,) = match([STAR], [{"feh": given, **HERE}])
+    assert star["mh"] == kept

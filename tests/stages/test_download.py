@@ -7,6 +7,8 @@ import socket
 import threading
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, repeat
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
@@ -46,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
             error = JOB_ERROR if phase == "ERROR" else ""
             archive.files[JOB] = JOB_XML.format(phase=phase, url=archive.root + RESULT, error=error).encode()
         fault = archive.faults[path].pop(0) if archive.faults[path] else None
-        start = int(re.search(r"\d+", self.headers.get("Range", "0"))[0])
+        start = int(re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", "bytes=0-"))[1])
         archive.offsets[path].append(start)
         content = archive.files.get(path)
         if content is None or isinstance(fault, int) or start >= len(content):
@@ -211,3 +213,10 @@ def test_a_failed_query_gives_its_cause(download, archive, phase, status, cause)
     archive.last_phase = phase
     ended = download(query="SELECT rv FROM t", query_minutes=0.005 if phase == "EXECUTING" else 5)
     assert (ended.status, cause in ended.err) == (status, True)
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(50, 0), (70, 75)])
+def test_a_querys_time_limit_is_in_minutes(download, archive, monkeypatch, seconds, status):
+    clock = SimpleNamespace(monotonic=chain([0], repeat(seconds)).__next__, sleep=lambda _: None)
+    monkeypatch.setattr("straystars.catalogue.archive.query.time", clock)
+    assert download(query="SELECT * FROM t", query_minutes=1).status == status

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from straystars.api.batches import map_corrected, map_rows
 from straystars.api.kinds import beside, is_spark, like, noted_settings, paths_in, to_arrow, with_settings_noted
+from straystars.catalogue.astropy_tables import to_astropy
 from straystars.catalogue.flags import add_flags
 from straystars.catalogue.load import conform, read_stars
 from straystars.catalogue.schema import ASTROMETRY, MEASURED_COLUMNS
@@ -44,10 +45,8 @@ def read(source: Any, *, config: Path | None = None, settings: Settings | None =
         return add_flags(rows, vet(rows, chosen))
 
     if paths := paths_in(source):
-        pieces = map_rows(flagged, read_stars(plan_splits(paths, chosen, needs), chosen))
-    else:
-        pieces = map_corrected(flagged, source, chosen, needs)
-    return like(source, concatenate(pieces))
+        return to_astropy(concatenate(map_rows(flagged, read_stars(plan_splits(paths, chosen, needs), chosen))))
+    return like(source, concatenate(map_corrected(flagged, source, chosen, needs)))
 
 
 def score(

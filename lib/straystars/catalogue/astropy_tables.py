@@ -9,13 +9,18 @@ import pyarrow as pa
 from straystars.catalogue.schema import KNOWN_COLUMNS
 from straystars.catalogue.values import plain
 
+_MANY_ROWS = 100_000
+
 
 def to_astropy(table: pa.Table) -> Any:
+    """A table that the caller does not keep is freed as it is copied, so the two are never both whole."""
     from astropy.table import Column, MaskedColumn, Table
 
     columns = []
-    for field, chunks in zip(table.schema, table.columns, strict=True):
-        values = as_scalars(chunks)
+    for field in table.schema:
+        values, table = as_scalars(table[0]), table.remove_column(0)
+        if len(values) > _MANY_ROWS:
+            pa.default_memory_pool().release_unused()
         stated = field.metadata or (KNOWN_COLUMNS[field.name].field.metadata if field.name in KNOWN_COLUMNS else {})
         unit, description = (stated.get(key, b"").decode() or None for key in (b"unit", b"description"))
         about = {"name": field.name, "unit": unit and _unit(unit), "description": description, "copy": False}

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +10,24 @@ import pyarrow.csv as pacsv
 
 from straystars.catalogue.astropy_tables import as_scalars, to_astropy
 from straystars.catalogue.columns import with_columns
+from straystars.catalogue.quiet import without_warnings
 from straystars.catalogue.releases import RELEASE_TITLES
 from straystars.catalogue.schema import DESIGNATION
 from straystars.catalogue.untyped import FORMULA_START
 from straystars.config import Config
 from straystars.storage import Location
 
+_WIDER_TYPES = {
+    pa.int8(): pa.int16(), pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(),
+    pa.uint64(): pa.int64(), pa.float16(): pa.float32(),
+}  # fmt: skip
+
 
 def write_exports(table: pa.Table, folder: Location, stem: str, config: Config) -> list[str]:
     """Write `stem.csv` and the others of `export.formats`, and return their names."""
     writers = {"csv": lambda stars: to_csv(_with_designations(stars)), "ecsv": _ecsv, "fits": _fits, "vot": _votable}
     names = [f"{stem}.{extension}" for extension in config.export.formats]
-    with warnings.catch_warnings(action="ignore"):  # of units and names that a format's standard does not list
+    with without_warnings():  # of units and names that a format's standard does not list
         for name, extension in zip(names, config.export.formats, strict=True):
             (folder / name).write_bytes(writers[extension](table))
     return names
@@ -77,15 +82,27 @@ def _ecsv_cells(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return values.cast(pa.string()).fill_null('""')
 
 
+def _in_common_types(table: pa.Table) -> pa.Table:
+    """Without the types that VOTable lacks, or whose missing values astropy writes wrongly to FITS."""
+    for place, field in enumerate(table.schema):
+        if kind := _WIDER_TYPES.get(field.type):
+            try:
+                values = table[place].cast(kind)
+            except pa.ArrowInvalid:  # too large for an int64
+                values = table[place].cast(pa.string())
+            table = table.set_column(place, field.with_type(values.type), values)
+    return table
+
+
 def _fits(rows: pa.Table) -> bytes:
     """FITS headers are ASCII, and astropy would write a missing truth value as true or false."""
-    table = to_astropy(rows)
+    table = to_astropy(_in_common_types(rows))
     for column in list(table.itercols()):
         name = column.name
         if column.dtype.kind == "U":
             table[name] = np.strings.encode(np.ma.filled(column.data, ""))
             table[name].description = column.description
-        elif column.dtype == np.int8 or (column.dtype.kind == "b" and np.ma.is_masked(column)):
+        elif column.dtype.kind == "b" and np.ma.is_masked(column):
             table[name] = column.astype(np.int16)
             table[name].fill_value = np.iinfo(np.int16).min
         table.rename_column(name, _ascii(name)[:68])
@@ -105,13 +122,7 @@ def _votable(rows: pa.Table) -> bytes:
     """BINARY2. astropy writes the header; it would write the rows a cell at a time."""
     from astropy.io.votable import from_table
 
-    table = to_astropy(rows)
-    for column in list(table.itercols()):
-        if column.dtype in (np.int8, np.uint16, np.uint32, np.uint64):  # VOTable has none of these
-            fits_in_int64 = column.dtype != np.uint64 or not len(column) or column.max() < 2**63
-            table[column.name] = column.astype(np.int64 if fits_in_int64 else str)
-        elif column.dtype == np.float16:
-            table[column.name] = column.astype(np.float32)
+    table = to_astropy(_in_common_types(rows))
     document = from_table(table[:0])
     is_null = np.column_stack([np.ma.getmaskarray(column) for column in table.itercols()])
     cells = [np.packbits(is_null, axis=1)]

@@ -17,6 +17,8 @@ from straystars.galaxy.frames import icrs_basis
 _KINDS = (MAGELLANIC_MEMBER, SAGITTARIUS_MEMBER, CLUSTER_MEMBER)
 
 # Centres and motions as galpy lists them from Gaia DR2. The radii and spreads are ours, and cover the rotation.
+# These are the means of the stars that Gaia sees, to which its stars are compared. `galaxy.lmc` starts an orbit,
+# so it takes the Large Cloud's centre of mass, as published with the mass and scale that it uses.
 # ra, dec, distance_kpc, pmra, pmdec, radial_velocity, radius_deg, spread_kms, index in _KINDS
 _GALAXIES = (
     (78.77, -69.01, 50.1, 1.85, 0.234, 262.2, 15.0, 50.0, 0),

@@ -1,9 +1,9 @@
 """Converting a file's stated units to Gaia's."""
 
 import re
-import warnings
 from functools import cache
 
+from straystars.catalogue.quiet import without_warnings
 from straystars.errors import InputError
 
 # Spellings met in Gaia's and VizieR's files. Knowing them saves importing astropy, and it rejects several.
@@ -32,7 +32,7 @@ def scale_to(unit: str, stated: str, name: str) -> float:
     text = "hourangle" if unit == "deg" and folded in ("h", "hr", "hour", "hours") else text
     for spelling, syntax in ((text, "generic"), (text, "cds"), (text, "vounit"), (text.lower(), "generic")):
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 return float(units.Unit(spelling, format=syntax).to(unit))
         except ValueError:
             continue

@@ -35,9 +35,8 @@ def plain(values: pa.Array) -> pa.Array:
 def from_numpy(values: np.ndarray, is_missing: np.ndarray | None = None) -> pa.Array:
     """A column as a binary file stores it. Empty text is missing, and a cell that is an array becomes a list."""
     if values.ndim > 1:
-        return pa.ListArray.from_arrays(
-            np.arange(len(values) + 1, dtype=np.int32) * values.shape[1], from_numpy(values.ravel())
-        )
+        elements = from_numpy(values.ravel(), None if is_missing is None else is_missing.ravel())
+        return pa.ListArray.from_arrays(np.arange(len(values) + 1, dtype=np.int32) * values.shape[1], elements)
     if values.dtype.kind == "S":
         cells = [cell.decode(errors="replace") or None for cell in values.tolist()]
         return pa.array(np.array(cells, object), pa.string(), mask=is_missing)
@@ -134,7 +133,7 @@ def as_declared(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return cells.cast(kind)
     with suppress(pa.ArrowInvalid):
-        return tidied(cells).cast(kind)
+        return pc.utf8_ltrim(tidied(cells), "+").cast(kind)  # Arrow takes no plus sign before an integer
     return cells
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from straystars.catalogue.values import as_declared, from_numpy
 
 _FORM = re.compile(r"\s*(\d*)([A-Z])(\d*)")
+_ASTROPY_NULL = 999_999
 _STORED_AS = {
     "L": "u1", "X": "u1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8", "C": ">c8",
     "M": ">c16", "A": "S1", "P": "V8", "Q": "V16",
@@ -41,7 +42,7 @@ def fields_of(cards: dict[str, Any], is_binary: bool) -> Iterator[Field]:
         if not form or form[2] not in (_STORED_AS if is_binary else "AIFED"):
             raise ValueError(f"its column {number} has no valid TFORM")
         count, offset = (int(form[1] or 1), end) if is_binary else (int(form[3]), cards.get(f"TBCOL{number}", 0) - 1)
-        scale, zero = cards.get(f"TSCAL{number}", 1), cards.get(f"TZERO{number}", 0)
+        scale, zero = float(cards.get(f"TSCAL{number}", 1)), float(cards.get(f"TZERO{number}", 0))
         field = Field(form[2], count, offset, scale, zero, cards.get(f"TNULL{number}"))
         end = offset + (field.size_bytes if is_binary else count)
         if offset < 0 or end > cards["NAXIS1"]:
@@ -64,7 +65,8 @@ def decode_binary(cells: np.ndarray, field: Field) -> pa.Array:
     if field.scale == 1 and field.zero == 0:
         return from_numpy(stored, is_missing)
     if field.scale == 1 and stored.dtype.kind == "i" and field.zero == -np.iinfo(stored.dtype).min:  # FITS's unsigned
-        return from_numpy(stored.view(f">u{stored.itemsize}") ^ int(field.zero), is_missing)
+        unsigned = stored.view(f">u{stored.itemsize}") ^ int(field.zero)
+        return from_numpy(unsigned, unsigned == field.null if _is_astropys_null(field) else is_missing)
     return from_numpy(field.zero + field.scale * stored.astype(np.float64), is_missing)
 
 
@@ -74,7 +76,12 @@ def decode_ascii(cells: np.ndarray, field: Field) -> pa.Array:
         return text
     numbers = as_declared(pc.replace_substring(text, "D", "E"), pa.int64() if field.letter == "I" else pa.float64())
     is_scaled = field.scale != 1 or field.zero != 0
-    return pc.add(pc.multiply(numbers, float(field.scale)), float(field.zero)) if is_scaled else numbers
+    return pc.add(pc.multiply(numbers, field.scale), field.zero) if is_scaled else numbers
+
+
+def _is_astropys_null(field: Field) -> bool:
+    """TNULL is a stored value. For an unsigned column astropy writes the value itself: 999999, or one too large."""
+    return isinstance(field.null, int) and (field.null == _ASTROPY_NULL % (2 * field.zero) or field.null >= field.zero)
 
 
 def _text(cells: np.ndarray, field: Field) -> pa.Array:

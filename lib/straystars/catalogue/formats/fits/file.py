@@ -1,6 +1,6 @@
 """The first table of a FITS file, read a run of rows at a time, so that gzip and S3 stream too."""
 
-import warnings
+import re
 from collections.abc import Collection, Iterator, Sequence
 from math import prod
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from straystars.catalogue.formats.table_file import (
     numbered_names,
     open_bytes,
 )
+from straystars.catalogue.quiet import without_warnings
 from straystars.config.catalogue import Read
 from straystars.errors import InputError
 from straystars.storage import Location
@@ -29,13 +30,13 @@ _RUN_BYTES = 1 << 20  # so that rows stay in the cache while column after column
 class FitsFile:
     def __init__(self, file: Location, settings: Read) -> None:
         self._file, self._settings = file, settings
-        with open_bytes(file) as stream, warnings.catch_warnings(action="ignore"):
-            stated = list(_first_table(stream).items())
+        with open_bytes(file) as stream:
+            stated = _first_table(stream)
             self._data_start, self._is_gzip = stream.tell(), is_compressed(stream)
         cards = dict(stated)
-        self._row_bytes, self._rows = max(cards["NAXIS1"], 1), cards["NAXIS2"]
+        self._row_bytes, self._rows = max(_size(cards, "NAXIS1"), 1), _size(cards, "NAXIS2")
         self._is_binary = cards["XTENSION"] == "BINTABLE"
-        numbers = range(1, cards["TFIELDS"] + 1)
+        numbers = range(1, _size(cards, "TFIELDS") + 1)
         names, repeated = numbered_names([str(cards.get(f"TTYPE{number}", "")).strip() for number in numbers])
         # Arrays of varying length live in a heap behind the table, which is not read.
         fields = zip(names, fields_of(cards, self._is_binary), strict=True)
@@ -82,18 +83,38 @@ class FitsFile:
         return {name: column[:, None].view(np.uint8) for name, column in zip(names, columns, strict=True)}
 
 
-def _first_table(stream: BinaryIO) -> Any:
-    """The header of the first table extension, with the stream left at its data."""
-    from astropy.io import fits
-
+def _first_table(stream: BinaryIO) -> list[tuple[str, Any]]:
+    """The cards of the first table extension, with the stream left at its data."""
     while stream.peek(1):  # type: ignore[attr-defined]
-        cards = fits.Header.fromstring(_header_bytes(stream))
+        stated = _parse_cards(_header_bytes(stream))
+        cards = dict(stated)
         if cards.get("XTENSION") in ("BINTABLE", "TABLE"):
-            return cards
-        axes = [cards[f"NAXIS{axis + 1}"] for axis in range(cards.get("NAXIS", 0))]
-        size = abs(cards["BITPIX"]) // 8 * (prod(axes) + cards.get("PCOUNT", 0)) if axes else 0
+            return stated
+        axes = [_size(cards, f"NAXIS{axis + 1}") for axis in range(_size(cards, "NAXIS"))]
+        size = _size(cards, "BITPIX") // 8 * (prod(axes) + _size({"PCOUNT": 0} | cards, "PCOUNT")) if axes else 0
         stream.seek(stream.tell() + size + -size % _BLOCK_BYTES)
     raise InputError("this FITS file holds no table.")
+
+
+def _parse_cards(header: bytes) -> list[tuple[str, Any]]:
+    """Each keyword with its value. A card that cannot be parsed is passed over, unless it is about a column."""
+    from astropy.io import fits
+
+    stated = []
+    with without_warnings():
+        for card in fits.Header.fromstring(header).cards:
+            try:
+                stated.append((card.keyword, None if card.value is fits.card.UNDEFINED else card.value))
+            except fits.VerifyError:
+                if re.fullmatch(r"XTENSION|T[A-Z]+\d+", card.keyword):
+                    raise ValueError(f"a header has no valid {card.keyword}") from None
+    return stated
+
+
+def _size(cards: dict[str, Any], key: str) -> int:
+    if not isinstance(value := cards.get(key), int):
+        raise ValueError(f"a header has no valid {key}")
+    return abs(value)  # BITPIX is negative for floats
 
 
 def _header_bytes(stream: BinaryIO) -> bytes:

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 
 from straystars.catalogue.formats.table_file import MEGABYTE, Span, batch_rows, is_compressed, open_bytes
 from straystars.catalogue.formats.text.layout import ALIGNED, find_layout
-from straystars.catalogue.formats.text.parser import parse_block
+from straystars.catalogue.formats.text.parser import never_closed, parse_block, unclosed_cell
 from straystars.catalogue.untyped import UNTYPED
 from straystars.catalogue.values import as_declared, with_decimal_points
 from straystars.config.catalogue import Read
@@ -61,7 +60,7 @@ class TextFile:
                         continue
                 held, held_bytes = [], 0
                 while block and held_bytes < self._settings.batch_mb * MEGABYTE:
-                    held.append(parse_block(block + _rest_of_cell(stream, block), names, self._layout))
+                    held.append(parse_block(self._with_whole_cells(block, stream, span), names, self._layout))
                     held_bytes += 2 * len(block) * len(names) // len(self._places) + 1  # as text, and then as numbers
                     block = next(blocks, b"")
                 if held:
@@ -102,6 +101,19 @@ class TextFile:
             _refuse_totals(block)
             yield block
 
+    def _with_whole_cells(self, block: bytes, stream: BinaryIO, span: Span) -> bytes:
+        """The block, and the further lines that it takes to close a quoted cell if it ends inside one."""
+        if not (cell := unclosed_cell(block, self._layout)):
+            return block
+        lines = []
+        for line in islice(stream, _MOST_LINES_IN_A_CELL):
+            lines.append(line)
+            if b'"' in line and not unclosed_cell(b"".join([cell, *lines]), self._layout):
+                if span.stop is not None and stream.tell() - len(line) >= span.stop:  # the next split begins inside it
+                    raise InputError("a cell of several lines lies where it is split; gzip it, or raise read.split_mb.")
+                return b"".join([block, *lines])
+        raise never_closed(cell)
+
     def _typed(self, cells: pa.Table) -> pa.RecordBatch:
         columns = {name: cells[name].combine_chunks() for name in cells.schema.names}
         if types := self._layout.types:
@@ -120,13 +132,3 @@ def _refuse_totals(block: bytes) -> None:
     ending = block[-_LONGEST_TOTAL_BYTES:].rstrip()
     if total := _TOTAL_ROW.match(ending, ending.rfind(b"\n") + 1 or len(ending)):
         raise InputError(f"its last row, '{total[1].decode()}', is no star; remove it.")
-
-
-def _rest_of_cell(stream: BinaryIO, block: bytes) -> bytes:
-    """The further lines that it takes to close a quoted cell, if the block ends inside one."""
-    lines: list[bytes] = []
-    quotes = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')))
-    while quotes % 2 and len(lines) < _MOST_LINES_IN_A_CELL and (line := stream.readline()):
-        lines.append(line)
-        quotes += line.count(b'"')
-    return b"".join(lines)

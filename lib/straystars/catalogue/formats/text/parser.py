@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
 from straystars.catalogue.formats.text.layout import ALIGNED, NOT_UTF8, Layout
@@ -19,10 +21,33 @@ def parse_block(block: bytes, names: Sequence[str], layout: Layout) -> pa.Table:
     if layout.delimiter == ALIGNED:
         block = b"\n".join(b" ".join(_ALIGNED_CELL.findall(line)) for line in block.splitlines())
     table = _parse_cells(block, names, layout)
-    could_hold_blank_rows = len(block) < _SMALL_BYTES or all(column.null_count for column in table.columns)
+    could_hold_blank_rows = len(block) < _SMALL_BYTES or all(map(_has_blank_cell, table.columns))
     if could_hold_blank_rows and _BLANK_ROW.search(block):
         return _parse_cells(_BLANK_ROW.sub(b"", block), names, layout)
     return table
+
+
+def unclosed_cell(block: bytes, layout: Layout) -> bytes:
+    """The quoted cell inside which the block ends, if any. Arrow would take every line after its quote for its text."""
+    if np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')) % 2 == 0:
+        return b""
+    # A quote opens a cell only at its start; any other, as in 5", is text.
+    edges = (layout.delimiter or " \t").encode() + b"\r\n"
+    for cell, closing, more in re.findall(rb'(?<![^%b])("(?:[^"]++|"")*+)("?)([^%b]?)' % (edges, edges), block):
+        if not closing:
+            return cell
+        if more and b"\n" in cell:  # that quote opens a cell of a later row
+            raise never_closed(cell)
+    return b""
+
+
+def never_closed(cell: bytes) -> InputError:
+    beginning = cell.splitlines()[0][:40].decode(errors="replace")
+    return InputError(f"the quotation mark in the cell that begins '{beginning}' is never closed.")
+
+
+def _has_blank_cell(cells: pa.ChunkedArray) -> bool:
+    return bool(cells.null_count or pc.any(pc.ascii_is_space(cells)).as_py())
 
 
 def _parse_cells(block: bytes, names: Sequence[str], layout: Layout) -> pa.Table:

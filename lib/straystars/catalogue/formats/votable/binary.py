@@ -41,10 +41,10 @@ def binary_batches(
 def _from_base64(chunks: Iterator[bytes]) -> Iterator[bytes]:
     letters = b""
     for chunk in chunks:
-        inside, closing, _ = chunk.partition(b"<")
+        inside, closing, _ = chunk.partition(b"</")
         letters += inside.translate(None, b" \t\r\n")
         whole = len(letters) if closing else len(letters) // 4 * 4
-        yield binascii.a2b_base64(letters[:whole])
+        yield binascii.a2b_base64(letters[:whole], strict_mode=True)  # or what follows a fault is dropped or shifted
         if closing:
             return
         letters = letters[whole:]

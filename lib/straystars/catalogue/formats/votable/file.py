@@ -1,5 +1,6 @@
 """The first table of a VOTable: its header, and the way to its rows."""
 
+import html
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
@@ -18,6 +19,8 @@ from straystars.storage import Location
 
 _OPENING = re.compile(rb"<(?P<prefix>(?:\w+:)?)(?:TABLEDATA|STREAM)\b(?P<attributes>[^>]*)>")
 _CLOSING = re.compile(rb"</(?:\w+:)?VOTABLE\s*>")
+_CHARSET = re.compile(rb"""<\?xml[^>]*encoding=["'](?!utf-?8)([\w-]+)""", re.IGNORECASE)
+_ASIDE = re.compile(rb"<!--.*?-->|<!\[CDATA\[(?P<text>.*?)\]\]>|(?P<unfinished><!(?:--|\[CDATA\[).*)", re.DOTALL)
 _ENDING_BYTES = 1000
 _NO_ROWS = b"</TABLEDATA>"  # decodes as one empty batch, with the types of the fields
 
@@ -26,7 +29,10 @@ class VoTableFile:
     def __init__(self, file: Location, settings: Read) -> None:
         self._file, self._settings = file, settings
         with open_bytes(file) as stream:
-            self._fields, notes, self._encoding = _first_table(stream)
+            try:
+                self._fields, notes, self._encoding = _first_table(stream)
+            except LookupError as error:  # of its character set
+                raise ValueError(error) from None
         names, repeated = numbered_names([field.get("name") or field.get("ID", "") for field in self._fields])
         by_name = dict(zip(names, self._fields, strict=True))
         units = {name: field.attrib["unit"] for name, field in by_name.items() if "unit" in field.attrib}
@@ -40,7 +46,7 @@ class VoTableFile:
         fields = [field_of(element) for element in self._fields]
         wanted = {name: self.header.names.index(name) for name in names}
         with open_bytes(self._file) as stream:
-            chunks = self._chunks(stream)
+            chunks = _without_asides(self._chunks(stream))
             opening = _find_opening(chunks) if self._encoding else None
             if opening and (self._encoding == "FITS" or b"href" in opening["attributes"]):
                 raise InputError("its rows are kept in another file; give that file.")
@@ -56,24 +62,44 @@ class VoTableFile:
                 pass
 
     def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
+        """The document as UTF-8. Any other character set that its header could be read in has one byte to a letter."""
         ending, limit_mb = b"", self._settings.largest_votable_mb
+        charset = _CHARSET.match(stream.peek(_ENDING_BYTES))  # type: ignore[attr-defined]
         while chunk := stream.read(max(int(self._settings.batch_mb * MEGABYTE), 1)):
             if limit_mb and stream.tell() > limit_mb * MEGABYTE:
                 raise InputError(f"it is larger than read.largest_votable_mb = {limit_mb:g}.")
-            yield chunk
+            yield chunk.decode(charset[1].decode()).encode() if charset else chunk
             ending = ending[-_ENDING_BYTES:] + chunk[-_ENDING_BYTES:]
         if not _CLOSING.search(ending):
             raise EOFError("it has no closing tag")
 
 
-def _find_opening(chunks: Iterator[bytes]) -> re.Match[bytes] | None:
+def _without_asides(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same XML with no comment or CDATA, so that every `<` opens a tag. One that a chunk cuts waits for its end."""
+    held = b""
+    for chunk in chunks:
+        held += chunk
+        if b"!" in held:
+            held = _ASIDE.sub(lambda aside: aside["unfinished"] or _escaped(aside["text"] or b""), held)
+        unfinished = b"!" in held and _ASIDE.search(held)
+        end = unfinished.start() if unfinished else held.find(b"<", -len(b"<![CDATA"))
+        ready, held = (held, b"") if end < 0 else (held[:end], held[end:])
+        yield ready
+    yield held
+
+
+def _escaped(text: bytes) -> bytes:
+    return html.escape(text.decode("latin-1")).encode("latin-1")
+
+
+def _find_opening(chunks: Iterator[bytes]) -> re.Match[bytes]:
     """The tag after which the rows begin, in all that has been read so far."""
     head = b""
     for chunk in chunks:
         head += chunk
         if opening := _OPENING.search(head):
             return opening
-    return None
+    raise ValueError("its rows have no opening tag")
 
 
 def _first_table(stream: BinaryIO) -> tuple[list[ElementTree.Element], str, str]:

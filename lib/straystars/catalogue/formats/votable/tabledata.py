@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from straystars.catalogue.formats.votable.fields import STORED_AS, Field, stretches
 from straystars.catalogue.values import as_declared, to_booleans
 
-_ASIDE = re.compile(rb"<!--.*?-->|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
 _CELL_ATTRIBUTES = re.compile(rb"<TD\s[^>]*?(/?)>")
 _TD, _TR = (int.from_bytes(name, "little") for name in (b"TD", b"TR"))
 
@@ -40,9 +39,7 @@ def tabledata_batches(
 
 
 def _plain_markup(block: bytes, prefix: bytes) -> bytes:
-    """The same XML, in which every `<` opens a tag and every cell opens with <TD> or is <TD/>."""
-    if b"!" in block:
-        block = _ASIDE.sub(lambda aside: html.escape((aside[1] or b"").decode()).encode(), block)
+    """The same XML, in which every cell opens with <TD> or is <TD/>."""
     if prefix:
         block = block.replace(b"<" + prefix, b"<")
     return _CELL_ATTRIBUTES.sub(rb"<TD\1>", block)
