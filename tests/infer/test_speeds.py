@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from straystars.config import Config
+from straystars.galaxy.potentials import FIDUCIAL
 from straystars.infer.speeds import measure_speeds
 from tests.infer.stars import FRAME, QUICK, results, seen, star_of
 
@@ -102,3 +103,35 @@ def test_a_close_call_gets_more_draws_and_is_flagged_if_it_stays_one():
 
     near, on = (measured(350 + 20 * norm.ppf(p_fast)) for p_fast in (0.847, 0.84))
     assert (near.row["p_fast"], near.flags, on.flags) == (pytest.approx(0.847, abs=0.003), [], ["borderline"])
+
+
+@pytest.mark.parametrize(
+    ("velocity_kms", "error_kms", "verdict"),
+    [(0.0, 9999.0, "uncertain"), (1200.0, 300.0, "uncertain"), (1200.0, 200.0, "unbound_other")],
+)
+def test_a_distance_from_the_prior_does_not_vouch_for_a_noisy_radial_velocity(velocity_kms, error_kms, verdict):
+    no_distance = {"parallax": 0.0, "parallax_error": 0.1, "pmra": 30.0}
+    (star,) = results(no_distance | {"radial_velocity": velocity_kms, "radial_velocity_error": error_kms})
+    assert star["v_gc_kms"] > 2500
+    assert (star["verdict"], "motion_unmeasured" in star["flags"]) == (verdict, verdict == "uncertain")
+
+
+def test_a_noisy_radial_velocity_does_not_vouch_for_a_noisy_proper_motion():
+    (star,) = results(far_away([900, 0, 0], 1.2) | {"radial_velocity_error": 9999.0})
+    assert (star["verdict"], star["p_unbound_any_motion"]) == ("uncertain", 0)
+
+
+def test_the_difference_of_two_distances_counts_both_errors():
+    row = speeds(parallax=1.0, parallax_error=0.004, spec_distance_pc=990.0, spec_distance_pc_error=3.0)
+    assert row["distance_difference_sigma"] == pytest.approx(10 / np.hypot(4, 3), abs=0.03)
+
+
+def test_each_draw_meets_a_potentials_escape_speed_at_its_own_distance():
+    """The star is above the Sun and keeps pace with it, so only the escape speed changes with the distance."""
+    no_parallax = {"parallax": None, "parallax_error": None, "pmra_error": 1e-4, "pmdec_error": 1e-4}
+    speed_kms = FIDUCIAL.escape_speed_kms([-8.122, 0, 33.0])
+    u, v, _ = FRAME.sun_velocity_kms
+    row = seen([-8.122, 0, 30], [u, v, np.sqrt(speed_kms**2 - u**2 - v**2)], radial_velocity_error=0.01) | no_parallax
+    row |= {"spec_distance_pc": 30_000.0, "spec_distance_pc_error": 3000.0}
+    found = measure_speeds(star_of(**row), {"fiducial": FIDUCIAL}, Config()).row
+    assert found["p_unbound_fiducial"] == pytest.approx(norm.sf(1), abs=0.01)

@@ -1,6 +1,7 @@
 """One star's distance and velocity, and how far they can be trusted (Marchetti+2017, section 6.1)."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,10 +67,11 @@ def measure_speeds(star: Star, potentials: Mapping[str, Gravity], config: Config
     }
     decided, is_borderline = decided_probabilities(draws, numbers, sampler, row["distance_measured"], config)
     row |= decided
-    is_noise = _noisy_components(star, row, rules)
+    is_noise = _noisy_components(draws, row, rules)
     if row["p_unbound"] >= rules.p_unbound:  # it must then hold without the priors that may have made it so
         if not row["distance_measured"]:
-            row["p_unbound_any_distance"] = p_unbound_at_any_distance(star, config.seed)
+            trusted = replace(star, radial_velocity=None) if is_noise[0] else star
+            row["p_unbound_any_distance"] = p_unbound_at_any_distance(trusted, config.seed)
         if is_noise.any():
             row["p_unbound_any_motion"] = p_unbound_at_any_motion(draws, numbers, is_noise)
     if isinstance(sampler, Chain):
@@ -91,15 +93,22 @@ def _is_distance_measured(star: Star, rules: Verdict) -> bool:
     return by_outside or star.parallax.value >= rules.parallax_over_error * star.parallax.error
 
 
-def _noisy_components(star: Star, row: Row, rules: Verdict) -> np.ndarray:
+def _noisy_components(draws: Draws, row: Row, rules: Verdict) -> np.ndarray:
     """Along the sightline's axes: where an error could pass for a high speed, to which a flat prior lets it only add.
 
-    Without a distance, the proper motion is already judged where it counts least.
+    Without a distance, the proper motion is already judged where it counts least, and it vouches for no speed.
     """
+    star, has_distance = draws.star, row["distance_measured"]
     along_kms = star.radial_velocity.error if star.radial_velocity else 0.0
     across_mas_yr = np.sqrt(np.linalg.eigvalsh(star.covariance[1:, 1:]).max())
-    across_kms = KMS_PER_MAS_YR_KPC * row["distance_kpc"] * across_mas_yr if row["distance_measured"] else 0.0
-    return rules.speed_over_error * np.array([along_kms, across_kms, across_kms]) > max(row["v_gc_kms"], rules.fast_kms)
+    across_kms = KMS_PER_MAS_YR_KPC * row["distance_kpc"] * across_mas_yr if has_distance else 0.0
+    needed_kms = rules.speed_over_error * np.array([along_kms, across_kms, across_kms])
+    is_noise, has_speed = np.zeros(3, bool), np.array([True, has_distance, has_distance])
+    if needed_kms.max() > rules.fast_kms:
+        for _ in range(2):  # again without what was found to be noise, whose speed may have hidden the other error
+            speed_kms = median(np.linalg.norm(draws.sky_velocity_kms[has_speed & ~is_noise], axis=0))
+            is_noise = needed_kms > max(speed_kms, rules.fast_kms)
+    return is_noise
 
 
 def _velocity(draws: Draws, config: Config) -> Row:
