@@ -12,14 +12,15 @@ from straystars.config.binaries import Binaries
 from straystars.galaxy.constants import G_KPC_KMS2_PER_MSUN
 from straystars.mocks.binaries import evolve
 from straystars.mocks.binaries.births import Births, draw_births, period_density
-from straystars.mocks.binaries.evolve import evolve_births, stoppable
+from straystars.mocks.binaries.evolve import cosmic_arguments, evolve_births, stoppable
 from straystars.mocks.binaries.heights import (
     DISC_SCALE_LENGTH_KPC,
     DISPERSIONS_KMS,
+    birth_heights_kpc,
     disc_velocities_kms,
     follow_runaways,
 )
-from straystars.mocks.binaries.lognormals import LogNormals
+from straystars.mocks.binaries.lognormals import LogNormals, fit_lognormals
 from straystars.mocks.binaries.natal_kicks import NATAL_KICKS, draw_natal_kicks_kms, natal_kick_weights
 from straystars.mocks.binaries.population import Population, is_be, with_errors
 from straystars.mocks.binaries.prediction import predict
@@ -202,8 +203,56 @@ def test_runaways_fly_from_their_own_supernova():
     found = predict(spells, np.full((10, 3), 1 / 30), Binaries(followed_runaways=500), 0)
     assert found["heights"]["median_flight_myr"] == pytest.approx(4, abs=0.3)
     assert found["all"]["fast_runaway_fraction"]["value"] == pytest.approx(0.2)
+    hardly_moved = found["heights"]["old_disc"]["above_500_pc"]["value"]
+    assert hardly_moved == pytest.approx(np.exp(-0.5 / 0.4), abs=0.06)
 
 
 def test_log_normals_have_scipys_density():
     speeds = np.geomspace(1, 200, 9)
     assert LogNormals.single(3, 0.7).pdf(speeds) == pytest.approx(lognorm.pdf(speeds, 0.7, scale=np.exp(3)))
+
+
+def test_periods_half_way_between_the_sun_and_o_stars_have_the_mean_of_their_parameters():
+    short, long = period_density(np.array([1.0, 5.0]), np.full(2, (1.15 + 16.3) / 2))
+    expected = [np.exp(-0.5 * ((dex + 6.385) / 5.73) ** 2) + 0.03465 / dex for dex in (1, 5)]
+    assert long / short == pytest.approx(expected[1] / expected[0])
+
+
+def test_cosmic_is_given_the_stellar_types_that_its_own_sampler_gives():
+    from cosmic.sample.sampler.independent import Sample
+
+    births = binaries(5, [0.2, 0.69, 0.71, 4], 30, 100)
+    table = cosmic_arguments(births, Binaries())["initialbinarytable"]
+    assert table.kstar_2.tolist() == Sample().set_kstar(births.secondary_msun).tolist()
+
+
+def test_a_light_star_becomes_a_b_star_by_transfer_after_more_than_a_gyr():
+    spells, _ = evolve_births(binaries(1.8, 1.6, [1, 1.5, 2], 100), Binaries())
+    assert spells["start_myr"][is_be(spells, None)].min() > 1000
+
+
+def test_births_are_in_a_normal_young_disc_or_an_exponential_old_one():
+    heights = birth_heights_kpc(100_000, np.random.default_rng(0))
+    assert np.mean(np.abs(heights["young_disc"]) > 0.2) == pytest.approx(2 * norm.sf(2), abs=0.003)
+    assert np.mean(np.abs(heights["old_disc"]) > 0.8) == pytest.approx(np.exp(-2), abs=0.003)
+
+
+def test_fits_recover_one_log_normal_and_two():
+    speeds = np.geomspace(1, 300, 80)
+    slow, fast = lognorm.cdf(speeds, 0.6, scale=np.exp(2)), lognorm.cdf(speeds, 0.5, scale=np.exp(4))
+    (single, _), (_, double) = fit_lognormals(speeds, slow), fit_lognormals(speeds, 0.3 * slow + 0.7 * fast)
+    assert (*single.mus, *single.sigmas) == pytest.approx((2, 0.6), abs=1e-3)
+    parts = sorted(zip(double.mus, double.sigmas, double.shares, strict=True))
+    np.testing.assert_allclose(parts, [(2, 0.6, 0.3), (4, 0.5, 0.7)], atol=1e-3)
+    assert LogNormals.double(0.3, 2, 0.6, 4, 0.5).cdf(speeds) == pytest.approx(0.3 * slow + 0.7 * fast)
+
+
+def test_gains_are_a_share_of_the_mass_at_birth_and_one_lost_star_spoils_no_other():
+    masses = np.array([5, np.nan, np.nan, 8, 7, 7.6, 7.9, 7.9])
+    star = {"kstar": 1, "mass": masses, "rad": 3.5, "teff": 20_600, "SN": 0, "omega_spin": 0}
+    steps = {f"{name}_{number}": values for number in (1, 2) for name, values in star.items()}
+    steps |= {"bin_num": [0] * 3 + [1] * 5, "bin_state": 0, "tphys": [0.0, 1, 2, 0, 1, 2, 3, 4]}
+    steps = {name: np.broadcast_to(values, 8) for name, values in steps.items()}
+    no_supernova = dict.fromkeys(("star", "vsys_1_total", "vsys_2_total", "natal_kick", "tphys"), np.zeros(2))
+    spells = spells_of(binaries([5, 8], [5, 8], 30, 40), steps, no_supernova, 0.1)
+    assert spells["start_myr"][is_be(spells, None)].tolist() == [3, 3]

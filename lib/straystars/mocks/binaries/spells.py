@@ -94,7 +94,7 @@ def _appearance(star: int, steps: Steps) -> Steps:
 def _gained_share(mass_msun: np.ndarray, row: np.ndarray) -> np.ndarray:
     """All that the star has gained by each step, whatever it has lost, over its mass at birth."""
     birth = np.searchsorted(row, row)
-    gained = np.diff(mass_msun, prepend=0).clip(min=0).cumsum()
+    gained = np.fmax(np.diff(mass_msun, prepend=0), 0).cumsum()  # a NaN would reach every later binary
     return (gained - gained[birth]) / mass_msun[birth]
 
 
