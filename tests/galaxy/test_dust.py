@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from straystars.galaxy.dust import LOCAL_MAG_PER_KPC, band_extinction, extinction_a0
+from straystars.galaxy.dust import band_extinction, extinction_a0
 
 
 def by_direct_integration(l_deg, b_deg, distance_kpc):
@@ -10,7 +10,7 @@ def by_direct_integration(l_deg, b_deg, distance_kpc):
 
     def per_kpc(s):
         radius = np.hypot(8.2 - s * np.cos(b) * np.cos(l), s * np.cos(b) * np.sin(l))
-        return LOCAL_MAG_PER_KPC * np.exp(-(radius - 8.2) / 4.2 - abs(s * np.sin(b)) / 0.088)
+        return 1.2 * np.exp(-(radius - 8.2) / 4.2 - abs(s * np.sin(b)) / 0.088)
 
     return quad(per_kpc, 0, distance_kpc, points=np.geomspace(1e-3, 1, 20) * distance_kpc, limit=200)[0]
 

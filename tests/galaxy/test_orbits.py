@@ -16,6 +16,7 @@ from straystars.galaxy.forces import LANES, accelerate, pack
 from straystars.galaxy.galpy_orbits import GalpyPotential, to_galpy
 from straystars.galaxy.orbits import follow, integrate, sample_paths
 from straystars.galaxy.potentials import FIDUCIAL, LAUNCH_RADIUS_KPC, Potential, named_potential
+from straystars.galaxy.simd import log
 from straystars.galaxy.stepper import new_lanes
 from straystars.galaxy.tableau import NODES, POSITION_WEIGHTS, VELOCITY_ERROR, VELOCITY_WEIGHTS
 from tests.galaxy.peer_potentials import GALPY_MYR, RO_KPC, VO_KMS, in_galpy
@@ -151,6 +152,7 @@ def test_a_kepler_orbit_closes():
     np.testing.assert_allclose(found["position_kpc"], start[0], atol=1e-5)
     assert found["pericentre_kpc"] == pytest.approx(1.0, abs=1e-6)
     assert found["pericentre_myr"] == pytest.approx(period_myr / 2, rel=1e-7)
+    assert found["pericentre_speed_kms"] == pytest.approx(np.sqrt(gm * (2 / 1.0 - 1 / axis)), rel=1e-6)
 
 
 def test_the_tableau_has_its_orders():
@@ -203,6 +205,16 @@ def test_the_closest_approach_to_the_cloud_is_found():
     np.testing.assert_allclose(found["cloud_kpc"], distance.min(axis=1), atol=0.02)
 
 
+def test_a_fast_pass_by_the_cloud_is_found_wherever_in_a_step_it_falls():
+    potential, way, miss_kpc = named_potential("lmc", Sun()), directions(60), np.geomspace(1, 20, 60)
+    aside = np.cross(way, [0, 0, 1.0])
+    aside *= (miss_kpc / np.linalg.norm(aside, axis=1))[:, None]
+    passing = potential.cloud.position_kpc(-100) + aside, potential.cloud.velocity_kms(-100) + 1500 * way
+    found = follow(potential, *integrate(potential, *passing, 100, start_myr=-100), -1000)
+    np.testing.assert_allclose(found["cloud_kpc"], miss_kpc, atol=0.002)
+    np.testing.assert_allclose(found["cloud_myr"], 100, atol=0.01)
+
+
 def test_an_approach_to_the_cloud_counts_only_within_a_gyr():
     potential, way = named_potential("lmc", Sun()), directions(10)
     near = potential.cloud.position_kpc(-1200) + 60 * way[::-1], potential.cloud.velocity_kms(-1200) + 300 * way
@@ -224,3 +236,16 @@ def test_a_fresh_kernel_and_a_cached_one_give_the_same_bits(tmp_path):
     options = {"env": os.environ | {"XDG_CACHE_HOME": str(tmp_path)}, "cwd": Path(__file__).parents[2]}
     fresh, cached = (subprocess.check_output([sys.executable, "-c", script], **options) for _ in range(2))
     assert fresh == cached
+
+
+def test_galpy_goes_on_to_a_crossing_that_comes_long_after_the_pericentre():
+    start = np.array([[0.0, 5, 60]]), np.array([[260.0, 0, 10]])
+    found = GalpyPotential(in_galpy("fiducial")).follow(*start, np.array([-2000.0]), np.zeros(1, bool))
+    expected = follow(FIDUCIAL, *start, -2000)
+    assert expected["pericentre_myr"] < 200 < expected["crossing_myr"]
+    np.testing.assert_allclose(found["crossing_kpc"], expected["crossing_kpc"], atol=0.005)
+
+
+def test_the_lanes_logarithm_is_numpys():
+    values = np.geomspace(1e-5, 1e5, 1001)
+    np.testing.assert_allclose([log(value) for value in values], np.log(values), rtol=0, atol=1e-13)

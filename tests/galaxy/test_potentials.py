@@ -7,7 +7,7 @@ from straystars.galaxy.frames import Frame, galactic_coordinates
 from straystars.galaxy.galpy_orbits import GalpyPotential
 from straystars.galaxy.lmc import CLOUD_TODAY
 from straystars.galaxy.orbits import follow
-from straystars.galaxy.potentials import named_potential
+from straystars.galaxy.potentials import Potential, named_potential
 from tests.galaxy.peer_potentials import in_galpy
 
 
@@ -37,7 +37,7 @@ def test_the_near_end_of_the_bar_is_at_positive_longitude():
 
 def test_williams_curve():
     np.testing.assert_allclose(escape_speed_kms([8, 8.5, 50]), [526.9, 521, 375.4], atol=0.1)
-    np.testing.assert_allclose(escape_speed_kms(8.5, [-1, 1], [2, -2]), [491, 567])
+    np.testing.assert_allclose(escape_speed_kms(8.5, [-1, -0.1, 0.1, 1], 2), [491, 518, 525.6, 567])
     np.testing.assert_allclose(escape_speed_kms(85, 0, [-1, 1]), 521 * 10 ** -np.array([0.14, 0.23]))
 
 
@@ -74,3 +74,15 @@ def test_the_clouds_path_agrees_with_galpys_friction():
     assert np.linalg.norm(path - cloud.position_kpc(times), axis=1).max() < 1.5  # of 180 kpc
     without = follow(named_potential("fiducial", Sun()), cloud.position_kpc(0), cloud.velocity_kms(0), -1000)
     assert np.linalg.norm(without["position_kpc"] - path[-1]) > 10
+
+
+def test_the_cloud_moves_for_two_gyr_and_is_held_still_before():
+    cloud = named_potential("lmc", Sun()).cloud
+    start, later, before = cloud.position_kpc([-2000, -1990, -5000])
+    np.testing.assert_array_equal(before, start)
+    np.testing.assert_allclose((later - start) / 10 * 977.79, cloud.velocity_kms(-1995), atol=0.01)
+
+
+def test_the_black_hole_is_a_point_mass_at_the_radius_where_ejection_speeds_are_quoted():
+    hole = Potential(bulge_msun=0, disc_msun=0, halo_msun=0)
+    assert hole.escape_speed_kms([0.003, 0, 0]) == pytest.approx(np.sqrt(2 * 4.3009e-3 * 4e6 / 3), rel=1e-3)

@@ -209,6 +209,7 @@ def test_one_bad_star_never_fails_its_batch():
         {"pmra_pmdec_corr": 1.0},
         {"pmra": 1e200},
         {"pmra": 1e9},
+        {"pmra": 1e5, "parallax_error": 0.01},  # three times the speed of light
         {"parallax": 1e300, "parallax_error": 1e-300},
         {"radial_velocity": 1e9},
         {"radial_velocity_error": 1e300},
@@ -264,7 +265,9 @@ def test_one_stars_plots_show_the_draws_behind_its_row():
     points, regions = posterior.crossings(star["orbits"])
     assert np.median(np.hypot(*points.T)) == pytest.approx(star["r_cross_kpc"], rel=1e-12)
     assert regions.credibility() == star["cross_centre_credibility"]
-    assert np.linalg.norm(posterior.paths(8).position_kpc[:, -1], axis=1).max() < 1
+    paths = posterior.paths(64)
+    assert paths.times_myr[-1] == pytest.approx(-8, rel=0.01)
+    assert np.linalg.norm(paths.position_kpc[:, -1], axis=1).max() < 1
     assert posterior_of(found.candidates, 1, config) is None
 
 
@@ -281,3 +284,28 @@ def test_orbits_that_stop_early_still_find_their_approach_to_the_cloud():
     )
     assert whole["cloud_time_myr"] > max(whole["flight_time_myr"], whole["cross_time_myr"])
     assert brief["cloud_distance_kpc"] == whole["cloud_distance_kpc"]
+
+
+def test_the_plotted_closest_crossings_are_those_of_whole_orbits():
+    config = configured(QUICK)
+    found = characterise_stars(table_of(seen(NEAR_KPC, [150, 60, 80])), config).candidates
+    (star,) = found.to_pylist()
+    points, _ = posterior_of(found, 0, config).crossings(star["orbits"], closest=True)
+    assert np.median(np.hypot(*points.T)) == pytest.approx(star["r_closest_kpc"])
+    assert star["r_closest_kpc"] < star["r_cross_kpc"] / 2
+
+
+def test_saved_draws_lie_at_the_true_place_and_velocity():
+    row = seen(NEAR_KPC, [150, 60, -80], 1e-3)
+    draws = characterise_stars(table_of(row, row | NO_RV), configured(QUICK | {"distance.save_draws": 200})).draws
+    with_velocity, without = draws.to_pandas().groupby("source_id").median(numeric_only=True).iloc
+    assert with_velocity[["x_kpc", "y_kpc", "z_kpc"]].tolist() == pytest.approx(NEAR_KPC, abs=0.001)
+    assert with_velocity[["u_kms", "v_kms", "w_kms"]].tolist() == pytest.approx([150, 60, -80], abs=0.5)
+    assert with_velocity["radial_velocity"] == pytest.approx(row["radial_velocity"], abs=0.5)
+    assert without[["radial_velocity", "u_kms"]].isna().all()
+
+
+def test_the_first_round_of_orbits_grows_at_the_fast_speed_and_for_an_unbound_star():
+    rows = [seen(NEAR_KPC, [0, -speed, 0], 1e-3) for speed in (340, 360, 800)]
+    found = results(*rows, settings=QUICK | {"traceback.time_myr": 10})
+    assert [star["orbits"] for star in found] == [256, 512, 2048]

@@ -46,4 +46,5 @@ def test_a_ring_does_not_hold_its_centre(count):
 
 def test_too_few_points_or_no_spread():
     assert find_regions(np.full((100, 2), np.nan)) is None
+    assert [find_regions(gaussian(np.random.default_rng(0), count)) is None for count in (31, 32)] == [True, False]
     assert find_regions(np.ones((100, 2))).credibility() == 1

@@ -34,3 +34,11 @@ def test_a_verdict_changes_at_its_threshold(changes, name, values, verdicts):
 
 def test_a_star_with_no_ejection_solution_is_not_radial():
     assert not is_radial({"ejection_chi2": None}, Config().verdict)
+
+
+def test_the_sentences_quote_the_stars_own_numbers():
+    loose, unclear = (judge(HVS | row, [], Config().verdict) for row in ({"p_pinned_least": 0.3}, {"p_unbound": 0.7}))
+    assert "unbound at 500 km/s" in loose.verdict_reason
+    assert "30% of its orbits come within 1 kpc" in loose.verdict_reason
+    assert "needs 2 +- 0.1 kpc" in loose.settled_by
+    assert "uncertain by 20 km/s" in unclear.settled_by

@@ -11,6 +11,7 @@ from straystars.mocks.arrival import arrive
 from straystars.mocks.blocks import mock_catalogue
 from straystars.mocks.footprint import Footprint
 from straystars.mocks.hills import draw_ejections, ejection_speed_kms
+from straystars.mocks.pools import runaway_pool
 from straystars.mocks.probes import draw_along
 from straystars.mocks.stars import isotropic, length
 
@@ -81,6 +82,7 @@ def test_runaways_trace_back_to_the_disc_and_not_the_centre():
     assert np.abs(birthplace[:, 2]).max() < 0.7
     assert length(birthplace).min() > 2.9
     assert np.abs(position[:, 2]).max() > 10
+    assert (stars.true_age_myr - stars.true_flight_time_myr).to_numpy() == pytest.approx(3, abs=1e-4)
     kicks = stars.true_ejection_speed_kms
     assert (kicks.min(), kicks.max()) == pytest.approx((40, 800), rel=0.02)
     assert (np.cross(position, velocity)[kicks < 150, 2] < 0).all()  # still turning with the disc
@@ -144,3 +146,10 @@ def test_all_slow_stars_cross_a_sphere_though_the_disc_bends_their_paths():
     assert len(arrival.star) == 200
     per_kpc2 = arrival.myr_per_kpc3 * np.vecdot(arrival.velocity_kms, outwards) / 977.79
     assert 2 * np.pi * 5**2 * weights @ per_kpc2 == pytest.approx(1, rel=0.005)
+
+
+def test_an_orbit_from_the_pool_of_runaways_began_in_the_disc_on_whichever_side_it_ends():
+    position = np.array([-8.0, 0, 0]) + 4 * isotropic(np.random.default_rng(0), 300)
+    velocity, history = runaway_pool(CONFIG.simulate, CONFIG.sun, 0).orbits_through(position)
+    birthplace, _ = integrate(FIDUCIAL, position, velocity, -history["flight_time_myr"])
+    assert np.percentile(np.abs(birthplace[:, 2]), 90) < 0.3

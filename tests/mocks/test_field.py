@@ -79,6 +79,10 @@ def test_blocks_are_repeatable_and_add_up_exactly(monkeypatch):
     assert whole.slice(700, 700).equals(mock_block(settings(*changes), 1))
     counts = whole.to_pandas().population.value_counts()
     assert (counts.sum(), counts.hvs, counts.runaway) == (2000, 202, 100)
+    in_the_sky = field_for(settings(*changes).simulate, settings().sun).cumulative[-1]
+    field = whole.to_pandas().query("population not in ('hvs', 'runaway')")
+    assert field.true_weight.sum() == pytest.approx(in_the_sky, rel=0.1)
+    assert min(whole["source_id"].to_pylist()) > 12 * 4**12 * 2**35  # Gaia's ids are 2^35 times a level-12 HEALPix cell
     other = mock_catalogue(settings(*changes, seed=1))
     assert len({*whole["source_id"].to_pylist(), *other["source_id"].to_pylist()}) == 4000
     assert len({*whole["ra"].to_pylist(), *other["ra"].to_pylist()}) == 4000

@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from astropy.table import Table
 from pygaia.errors.photometric import magnitude_uncertainty
 from pygaia.errors.spectroscopic import radial_velocity_uncertainty
 
+from straystars.config import Config
 from straystars.config.mocks import Simulate
+from straystars.mocks.borrow import measured_like
 from straystars.mocks.draws import BlockDraws
 from straystars.mocks.observe import measure, observe
 from straystars.mocks.uncertainties import model_errors
@@ -126,3 +129,13 @@ def test_faint_stars_have_as_many_poor_fits_as_in_dr3_and_those_have_larger_erro
     is_poor = stars.ruwe > 1.4
     assert is_poor.mean() == pytest.approx((real_ruwe > 1.4).mean(), rel=0.5)
     assert stars.parallax_error[is_poor].median() > 1.3 * stars.parallax_error[~is_poor].median()
+
+
+@pytest.mark.parametrize(
+    ("g_mag", "teff_k", "is_measured"), [(14, 6900, True), (12.6, 9000, True), (12.8, 9000, False), (8, 15_000, False)]
+)
+def test_a_star_too_hot_for_its_magnitude_borrows_no_velocity(g_mag, teff_k, is_measured):
+    """Katz+2023: to 14,500 K up to G_RVS = 12, which for this colour is G = 12.7."""
+    donor = pa.table({"radial_velocity": [1.0], "radial_velocity_error": [3.0]})
+    star = measured_like(true_stars(g_mag, 1, teff_k), donor, Config(), BlockDraws(np.random.default_rng(0), 1))
+    assert np.isfinite([star["radial_velocity"], star["radial_velocity_error"]]).tolist() == [[is_measured]] * 2

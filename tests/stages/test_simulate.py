@@ -44,7 +44,11 @@ def test_gums_stars_are_observed_once_each(straystars, tmp_path, layout):
     if layout == "archive":
         rows.to_csv(file, index=False)
     else:
-        rows = rows.assign(Host=[1] * 201 + [0] * 4 + [1]).drop(columns="source_extended_id").rename(columns=TO_VIZIER)
+        rows = (
+            rows.assign(Host=[1] * 201 + [0, 0, 2, 2] + [1])
+            .drop(columns="source_extended_id")
+            .rename(columns=TO_VIZIER)
+        )
         Table.from_pandas(rows).write(str(file), format="fits")
     assert straystars("simulate", file, "-o", tmp_path / "out", *SHARES).status == 0
     stars = pd.read_parquet(tmp_path / "out/catalogue")

@@ -7,8 +7,7 @@ clouds, so any one sight line near the plane can be wrong by a factor of several
 import numpy as np
 from numpy.typing import ArrayLike
 
-LOCAL_MAG_PER_KPC = 1.2
-
+_LOCAL_MAG_PER_KPC = 1.2
 _SCALE_LENGTH_KPC = 4.2
 _SCALE_HEIGHT_KPC = 0.088
 _SUN_RADIUS_KPC = 8.2  # part of the dust model, which the choice of frame does not move
@@ -25,12 +24,10 @@ _LAW_COLOURS = (-0.5, 2.5)
 _LAW_LARGEST_A0_MAG = 20.0
 
 
-def extinction_a0(
-    l_deg: ArrayLike, b_deg: ArrayLike, distance_kpc: ArrayLike, local_mag_per_kpc: float = LOCAL_MAG_PER_KPC
-) -> np.ndarray:
+def extinction_a0(l_deg: ArrayLike, b_deg: ArrayLike, distance_kpc: ArrayLike) -> np.ndarray:
     """Extinction at 550 nm (close to A_V), in magnitudes, out to a distance. Arguments broadcast.
 
-    dA0/ds = local_mag_per_kpc exp(-(R - R0) / 4.2 kpc - |z| / 88 pc), with the Sun in the mid-plane.
+    dA0/ds = 1.2 mag/kpc exp(-(R - R0) / 4.2 kpc - |z| / 88 pc), with the Sun in the mid-plane.
     """
     latitude = np.radians(b_deg)
     cos_b = np.cos(latitude)
@@ -43,7 +40,7 @@ def extinction_a0(
         along = -np.log1p(-span * (node + 1) / 2) / rate
         radius = np.sqrt(np.abs(_SUN_RADIUS_KPC**2 + along * (along * cos_b**2 - inwards)))
         total = total + weight * np.exp(along / _SUN_RADIUS_KPC - (radius - _SUN_RADIUS_KPC) / _SCALE_LENGTH_KPC)
-    return local_mag_per_kpc * total * span / (2 * rate)
+    return _LOCAL_MAG_PER_KPC * total * span / (2 * rate)
 
 
 def band_extinction(band: str, a0_mag: ArrayLike, intrinsic_bp_rp: ArrayLike) -> np.ndarray:

@@ -60,18 +60,18 @@ def _add_parallax_alone(
     cases: Sequence[Case], findings: list[Finding], potentials: Mapping[str, Gravity], config: Config, mapper: Mapper
 ) -> None:
     """Where there are two distances, characterise the star again without the outside one, with few orbits."""
-    twins = [
+    repeats = [
         (Case(replace(star, outside_kpc=None), [flag for flag in doubts if flag != SPEC_DISTANCE_CONFLICT]), finding)
         for (star, doubts), finding in zip(cases, findings, strict=True)
         if star and "parallax_distance_kpc" in finding.row
     ]
-    if not twins:
+    if not repeats:
         return
     orbits = config.traceback.orbits and min(config.traceback.orbits, max(config.traceback.first_orbits))
     brief = with_settings(config, {"distance.sampler": "exact", "distance.save_draws": 0, "traceback.orbits": orbits})
-    alone = characterise_cases([case for case, _ in twins], potentials, brief, mapper)
-    for (_, finding), twin in zip(twins, alone, strict=True):
-        finding.row |= {c.name: twin.row.get(c.name.removeprefix("parallax_")) for c in PARALLAX_ORBIT_COLUMNS}
+    alone = characterise_cases([case for case, _ in repeats], potentials, brief, mapper)
+    for (_, finding), again in zip(repeats, alone, strict=True):
+        finding.row |= {c.name: again.row.get(c.name.removeprefix("parallax_")) for c in PARALLAX_ORBIT_COLUMNS}
 
 
 def _measure(potentials: Mapping[str, Gravity], config: Config, star: Star | None) -> Speeds | None:
