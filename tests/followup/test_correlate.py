@@ -5,7 +5,9 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from straystars.config.followup import Spectra
+from straystars.errors import InputError
 from straystars.followup.correlate import fit_spectrum
+from straystars.followup.search import correlate
 from straystars.followup.spectrum import TRIPLET_AIR_ANGSTROM, Spectrum, air_to_vacuum, normalise
 from straystars.followup.templates import built_in_templates, prepare_template, stack_templates
 from tests.followup.made_spectra import RVS_FILES, TRIPLET_VACUUM, made_spectrum, rvs_spectrum
@@ -133,3 +135,15 @@ def test_losing_one_end_moves_the_velocity_only_as_losing_those_pixels_does(data
     for shift in (-1500, 1500):
         resampled, cut = on_the_same_pixels(spectrum, shift), cut_as_if_shifted(spectrum, shift)
         assert peak_of(resampled).velocity_kms - shift == pytest.approx(peak_of(cut).velocity_kms, abs=0.2)
+
+
+@pytest.mark.parametrize("velocity", [-2990, 2990])
+def test_the_search_alone_finds_a_star_at_its_limit_to_one_step(velocity):
+    velocities, correlation = correlate(normalise(made_spectrum(velocity)), built_in_templates(), limit_kms=3000)
+    assert velocities[correlation.argmax()] == pytest.approx(velocity, abs=5)
+
+
+@pytest.mark.parametrize("kept_angstrom", [(8520, 8900), (8300, 8640)])
+def test_a_template_that_lacks_a_line_of_the_triplet_is_refused(kept_angstrom):
+    with pytest.raises(InputError, match="does not cover the calcium triplet"):
+        prepare_template("short", made_spectrum().between(*kept_angstrom))

@@ -11,6 +11,7 @@ from straystars.config.load import with_settings
 from straystars.errors import InputError
 from straystars.followup.headers import mid_exposure_mjd, stated_frame, target_of
 from straystars.followup.read import read_spectra
+from straystars.followup.spectrum import Spectrum
 from straystars.storage import locate
 from tests.followup.made_spectra import made_spectrum, write_image, write_table
 
@@ -111,6 +112,14 @@ def test_rvs_spectra_are_at_rest_and_several_may_share_a_file(data, tmp_path):
 def test_what_could_move_a_velocity_is_never_guessed(tmp_path, cards, settings, cause):
     with pytest.raises(InputError, match=cause):
         read(write_image(tmp_path / "star.fits", SPECTRUM, **cards), **settings)
+
+
+def test_a_few_rows_of_an_image_are_bands_but_many_are_a_slit(tmp_path):
+    bands, slit = (Spectrum(WAVELENGTH, np.outer(np.arange(1, rows + 1), FLUX)) for rows in (4, 40))
+    ((spectrum, _),) = read(write_image(tmp_path / "bands.fits", bands), **TOLD)
+    np.testing.assert_array_equal(spectrum.flux, FLUX)
+    with pytest.raises(InputError, match="several spectra"):
+        read(write_image(tmp_path / "slit.fits", slit), **TOLD)
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 1000, 9000])

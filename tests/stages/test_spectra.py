@@ -89,6 +89,16 @@ def test_two_spectra_disagree_beyond_four_errors_of_their_difference(spectra, tm
     assert stars.spec_radial_velocity[0] == pytest.approx(np.average(velocities, weights=errors**-2))
 
 
+def test_a_star_is_described_by_its_best_spectrum(spectra, tmp_path):
+    for name, snr in (("a", 15), ("b", 60), ("c", 0.3)):
+        spectrum = made_spectrum(100, snr=snr)
+        write_image(tmp_path / f"in/{name}.fits", spectrum, OBJECT="Gaia DR3 1000000000000000128", **TOLD)
+    each, stars, _ = spectra()
+    assert each.snr[:2].tolist() == pytest.approx([15, 60], rel=0.1)
+    assert each["flags"][2] == "no_credible_peak"
+    assert (stars.shift_kms[0], stars["flags"][0]) == (each.shift_kms[1], "")
+
+
 def test_spectra_of_unnamed_stars_are_exported(straystars, tmp_path):
     write_image(tmp_path / "star.fits", made_spectrum(100, snr=50), **TOLD)
     assert straystars("spectra", tmp_path / "star.fits", "-o", tmp_path / "out").status == 0

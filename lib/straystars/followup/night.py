@@ -49,10 +49,9 @@ def plan_night(site: Site, date: datetime.date, sun_altitude_deg: float) -> Nigh
     times = noon + np.arange(0, 1440, STEP_MINUTES)
     mjd = (times - MJD_ZERO) / np.timedelta64(1, "D")
     observer = observer_at(place, mjd)
-    zenith, sun = (
-        erfa.trxp(observer["bpn"], erfa.s2c(observer["eral"], np.radians(place.latitude_deg))),
-        -observer["eh"],
-    )
+    # ERFA's `eral` is the local Earth rotation angle, `bpn` turns ICRS axes into the date's, and `eh` is from the Sun.
+    zenith_of_date = erfa.s2c(observer["eral"], np.radians(place.latitude_deg))
+    zenith, sun = erfa.trxp(observer["bpn"], zenith_of_date), -observer["eh"]
     is_dark = np.vecdot(sun, zenith) < np.sin(np.radians(sun_altitude_deg))
     if not is_dark.any():
         raise InputError(

@@ -71,8 +71,9 @@ POLE = Place(90.0, 0.0, 0.0)  # it moves as the Earth's centre does, which is wi
 def observer_at(place: Place, mjd_utc: ArrayLike) -> np.ndarray:
     """ERFA's astrometry parameters at each time, without refraction."""
     site = np.radians(place.longitude_deg), np.radians(place.latitude_deg), place.height_m
+    ut1_less_utc, polar_motion, no_air = 0.0, (0.0, 0.0), (0.0, 0.0, 0.0, 0.0)
     # The bare function, since the usual one warns of any year that its table of leap seconds does not reach.
-    return erfa.ufunc.apco13(erfa.DJM0, mjd_utc, 0.0, *site, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)[0]
+    return erfa.ufunc.apco13(erfa.DJM0, mjd_utc, ut1_less_utc, *site, *polar_motion, *no_air)[0]
 
 
 def barycentric_correction_kms(ra: float, dec: float, mjd_utc: float, place: Place) -> float:
@@ -81,4 +82,5 @@ def barycentric_correction_kms(ra: float, dec: float, mjd_utc: float, place: Pla
     The observer's gravitational shift, of 3 m/s, is left out.
     """
     observer = observer_at(place, mjd_utc)
-    return float(LIGHT_SPEED_KMS * ((1 + observer["v"] @ unit_vectors(ra, dec)) / observer["bm1"] - 1))
+    beta_towards_star, lorentz_factor = observer["v"] @ unit_vectors(ra, dec), 1 / observer["bm1"]
+    return float(LIGHT_SPEED_KMS * (lorentz_factor * (1 + beta_towards_star) - 1))

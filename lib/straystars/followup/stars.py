@@ -31,9 +31,9 @@ def link(spectra: Sequence[Measurement], stars: pa.Table, config: Config) -> tup
     A spectrum finds its star by id, then by position, then by its OBJECT or file name being the star's `name`.
     """
     targets = pa.Table.from_pylist([_target_row(spectrum) for spectrum in spectra], _TARGET_SCHEMA)
-    row_of = (
-        _by_id_or_position(spectra, targets, stars, config) if len(stars) and spectra else np.full(len(spectra), -1)
-    )
+    row_of = np.full(len(spectra), -1)
+    if len(stars) and spectra:
+        row_of = _by_id_or_position(spectra, targets, stars, config)
     names = stars["name"].to_pylist() if "name" in stars.schema.names else []
     by_name = {_folded(name): row for row, name in enumerate(names) if name}
     new_rows: dict[object, int] = {}

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+from straystars.config.runaways import Runaways
 from straystars.engines.cmdstan import find_cmdstan
 from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat, tail_effective_draws
+from straystars.infer.runaways.posterior import Posterior
 from straystars.infer.runaways.twin import roc_curve
 
 
@@ -37,6 +39,22 @@ def test_diagnostics_equal_cmdstans(tmp_path):
     assert rhat(draws) == pytest.approx(theirs["R_hat"], abs=1e-3)
     assert bulk_effective_draws(draws) == pytest.approx(theirs["ESS_bulk"], rel=0.05)
     assert tail_effective_draws(draws) == pytest.approx(theirs["ESS_tail"], rel=0.05)
+
+
+def posterior_of(draws):
+    no_steps = np.zeros(draws.shape)
+    return Posterior("nuts", {"x": draws}, chains(0)[..., None], no_steps > 0, no_steps)
+
+
+def test_the_summary_of_a_normal_posterior_spans_one_deviation():
+    found = posterior_of(chains(0)).summary()["x"]
+    assert [found["lo"], found["median"], found["hi"]] == pytest.approx([-1, 0, 1], abs=0.03)
+
+
+def test_a_chain_that_lies_apart_is_a_fault():
+    settings, shift = Runaways(min_effective_draws=1), np.array([[0], [0], [0], [0.5]])
+    assert posterior_of(chains(0)).fault(settings) is None
+    assert "R-hat of x" in posterior_of(chains(0) + shift).fault(settings)
 
 
 def test_roc_area_equals_scikit_learns():

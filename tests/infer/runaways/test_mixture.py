@@ -34,6 +34,10 @@ METROPOLIS = QUICK.model_copy(update={"sampler": "metropolis"})
 UNIFORM = qmc.Sobol(3, seed=0).random_base2(15)
 
 
+def stans_log_density(point, motions, branches, law):
+    return stan_model().log_prob(point, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][0]
+
+
 def sky_axes(star):
     """Galactic unit vectors to the east, to the north and outwards, from astropy."""
     place = SkyCoord(star["ra"] * u.deg, star["dec"] * u.deg)
@@ -90,7 +94,7 @@ def test_the_log_density_is_that_of_the_generative_model(law):
             "kick_sigma": kick[1:],
             "distance_score": scores,
         }
-        ours = stan_model().log_prob(point, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][0]
+        ours = stans_log_density(point, motions, branches, law)
 
         distances = branches.distances_kpc(scores)
         expected = np.log(
@@ -119,9 +123,8 @@ def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
     for _ in range(4):
         drawn = scattered_start(motions, rng) | dict(zip(FRACTIONS, rng.dirichlet([2, 1, 1]), strict=True))
         point, scores = point_of(drawn, law), rng.normal(size=30)
-        log_distance = np.log([branches.distances_kpc(scores + step) for step in (0, 1e-6)])[..., None].repeat(
-            16, axis=2
-        )
+        log_distance = np.log([branches.distances_kpc(scores + step) for step in (0, 1e-6)])
+        log_distance = log_distance[..., None].repeat(16, axis=2)
         nodes = Nodes(motions, log_distance[0], log_distance[1] - log_distance[0])
         values, nudged = parameters_of(point), parameters_of(point + 1e-7)
         logits = [
@@ -138,9 +141,7 @@ def test_the_marginal_posterior_is_stans_summed_over_the_distance(law):
             "kick_sigma": [],
             "distance_score": scores,
         }
-        stans = stan_model().log_prob(in_stan, stan_data(motions, branches, law), jacobian=False, sig_figs=12)["lp__"][
-            0
-        ]
+        stans = stans_log_density(in_stan, motions, branches, law)
         jacobian = np.prod((logits[1] - logits[0])[: len(point) - 9]) * values[SOLAR[0]] * values[SOLAR[1]]
         gaps.append(log_posterior(point[None], law, [nodes])[0] - stans - np.log(jacobian))
     assert np.ptp(gaps) < 1e-3
@@ -191,17 +192,45 @@ def test_a_posterior_that_is_far_from_normal_is_left_to_nuts(monkeypatch):
     assert fit_mixture(stan_model, Motions.of(stars), LAW, METROPOLIS, 0) == "nuts"
 
 
+def membership_at_true_distances(stars, motions, fractions, dispersions, law):
+    values = dict(zip(FRACTIONS + DISPERSIONS + SOLAR, [*fractions, *dispersions, *SOLAR_MEAN], strict=True))
+    values |= {"length_kpc": 0.2, "kick_mu": LAW.mus[0], "kick_sigma": LAW.sigmas[0]}
+    ones = np.ones((2, 900))
+    jittered = floats(stars, "true_distance_kpc") * np.random.default_rng(0).normal(1, 1e-6, (2, 900, len(stars)))
+    posterior = Posterior("nuts", {name: value * ones for name, value in values.items()}, jittered, ones < 0, ones)
+    return with_membership(stars, motions, posterior, law, np.random.default_rng(0))
+
+
+def test_a_peculiar_speed_is_of_the_measured_components_and_a_clusters_chances_sum_to_one():
+    stars, _ = be_stars(8, seed=1, missing_share=0.5, correlation=0)
+    assert 0 < stars["radial_velocity"].null_count < 8
+    motions = replace(Motions.of(stars), weight=1 / np.arange(1, 9))
+    for star in membership_at_true_distances(stars, motions, [0.8, 0.01, 0.19], [12, 10, 4], LAW).to_pylist():
+        axes, distance, (circular, radius, *sun) = sky_axes(star), star["true_distance_kpc"], SOLAR_MEAN
+        x, y, _ = distance * axes[2] - [radius, 0, 0]
+        of_disc = axes @ (circular * np.array([y, -x, 0]) / np.hypot(x, y) - sun - [0, circular, 0])
+        measured = [4.74047 * distance * star["pmra"], 4.74047 * distance * star["pmdec"], star["radial_velocity"]]
+        expected = np.sqrt(np.nansum((np.array(measured, float) - of_disc) ** 2))
+        assert star["peculiar_speed_kms"] == pytest.approx(expected, abs=0.01)
+        assert star["p_disc"] + star["p_outlier"] + star["p_runaway"] == pytest.approx(1)
+
+
+def test_a_missing_radial_velocity_is_every_one_summed():
+    velocities = np.append(np.nan, np.arange(-4000.0, 4000, 2))
+    stars = be_stars(1)[0].take([0] * len(velocities))
+    motions = Motions.of(stars.drop_columns("radial_velocity").append_column("radial_velocity", [velocities]))
+    distance_kpc = np.tile(np.geomspace(0.1, 30, 16), (len(velocities), 1))
+    densities = Populations.of(first_guess(motions), LAW).velocity_densities(0, motions.sightlines, distance_kpc)
+    ratios = densities[0] / densities[1:].sum(axis=0)
+    np.testing.assert_allclose(ratios, ratios[0], rtol=1e-3)
+
+
 @pytest.mark.parametrize("law", [LAW, "free_lognormal"])
 def test_memberships_and_kicks_equal_brute_force(law):
     stars, _ = be_stars(60, seed=1, missing_share=0.3)
     stars = stars.sort_by([("true_kick_kms", "descending")]).take([1, 3, 5, 30, 40])
     distances, fractions, dispersions = floats(stars, "true_distance_kpc"), [0.8, 0.001, 0.199], [12, 10, 4]
-    values = dict(zip(FRACTIONS + DISPERSIONS + SOLAR, [*fractions, *dispersions, *SOLAR_MEAN], strict=True))
-    values |= {"length_kpc": 0.2, "kick_mu": LAW.mus[0], "kick_sigma": LAW.sigmas[0]}
-    ones = np.ones((2, 900))
-    jittered = distances * np.random.default_rng(0).normal(1, 1e-6, (2, 900, 5))
-    posterior = Posterior("nuts", {name: value * ones for name, value in values.items()}, jittered, ones < 0, ones)
-    found = with_membership(stars, Motions.of(stars), posterior, law, np.random.default_rng(0))
+    found = membership_at_true_distances(stars, Motions.of(stars), fractions, dispersions, law)
     speeds = lognorm.ppf(UNIFORM[:, 0], LAW.sigmas[0], scale=np.exp(LAW.mus[0]))
     for star, distance in zip(found.to_pylist(), distances, strict=True):
         state = (star, sky_axes(star), distance, dispersions, SOLAR_MEAN)
@@ -310,3 +339,18 @@ def test_draws_double_until_the_limit_and_the_failure_says_why():
         fit_mixture(
             stan_model, motions, LAW, settings.model_copy(update={"max_draws": 300, "min_effective_draws": 5000}), 0
         )
+
+
+def test_after_divergences_the_next_try_takes_shorter_steps(monkeypatch):
+    acceptances = []
+
+    def diverging_once(_model, _data, _branches, _starts, draws, acceptance, rng):
+        acceptances.append(acceptance)
+        ones = np.ones((2, draws))
+        population = {name: value * rng.normal(ones, 0.01) for name, value in first_guess(motions).items()}
+        return Posterior("nuts", population, rng.random((2, draws, 20)), ones == len(acceptances), ones)
+
+    motions = Motions.of(be_stars(20)[0])
+    monkeypatch.setattr(mixture, "sample_by_nuts", diverging_once)
+    assert not fit_mixture(lambda: None, motions, LAW, QUICK, 0).is_divergent.any()
+    assert acceptances[0] < acceptances[1] < 1

@@ -5,13 +5,11 @@ import pyarrow as pa
 
 from straystars.catalogue.columns import Column, with_columns, with_interval
 from straystars.infer.runaways.at_each_draw import at_each_draw
-from straystars.infer.runaways.densities import (
-    Populations,
-)
+from straystars.infer.runaways.densities import Populations
 from straystars.infer.runaways.diagnostics import split_rhat
 from straystars.infer.runaways.kicks import KickLaw
 from straystars.infer.runaways.motions import Motions
-from straystars.infer.runaways.posterior import Posterior
+from straystars.infer.runaways.posterior import PERCENTILES, Posterior
 from straystars.mocks.binaries.lognormals import LogNormals
 
 MEMBERSHIP_COLUMNS = (
@@ -30,7 +28,6 @@ MEMBERSHIP_COLUMNS = (
     Column("distance_rhat", "R-hat of its distance."),
 )
 
-_PERCENTILES = (50, 16, 84)
 _STARS_AT_ONCE = 256
 
 
@@ -76,11 +73,11 @@ def _summarise(
     }
     can_be_runaway = kick_weight.sum(axis=1) > 0
     kick_weight[~can_be_runaway] = 1
-    kicks = np.percentile(kick_kms, _PERCENTILES, axis=1, weights=kick_weight, method="inverted_cdf")
+    kicks = np.percentile(kick_kms, PERCENTILES, axis=1, weights=kick_weight, method="inverted_cdf")
     for name, percentiles in {
         "kick_kms": np.where(can_be_runaway, kicks, np.nan),
-        "distance_kpc": np.percentile(distance_kpc, _PERCENTILES, axis=1),
-        "height_kpc": np.percentile(distance_kpc * np.sin(motions.latitude_rad)[:, None], _PERCENTILES, axis=1),
+        "distance_kpc": np.percentile(distance_kpc, PERCENTILES, axis=1),
+        "height_kpc": np.percentile(distance_kpc * np.sin(motions.latitude_rad)[:, None], PERCENTILES, axis=1),
     }.items():
         values.update(zip((name, f"{name}_lo", f"{name}_hi"), percentiles, strict=True))
     return values

@@ -35,8 +35,8 @@ def sample_by_metropolis(
     if len(chains) < len(starts):
         return None
     points, distance_kpc = (np.array(part) for part in zip(*chains, strict=True))
-    no_steps = np.zeros(points.shape[:2])
-    return Posterior("metropolis", parameters_of(points), distance_kpc, no_steps > 0, no_steps)
+    is_divergent, leapfrog_steps = np.zeros(points.shape[:2], bool), np.zeros(points.shape[:2])
+    return Posterior("metropolis", parameters_of(points), distance_kpc, is_divergent, leapfrog_steps)
 
 
 def _chain(
@@ -67,6 +67,7 @@ def _chain(
 def walk(log_ratios: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Which proposal the chain is at after each, given the logarithm of posterior over proposal."""
     visited, current = np.empty(len(log_ratios), int), 0
+    # Minus the logarithm of a uniform number is exponential, so this is Metropolis's rule.
     for step, allowance in enumerate(rng.standard_exponential(len(log_ratios))):
         if log_ratios[step] + allowance > log_ratios[current]:
             current = step

@@ -31,9 +31,8 @@ def fit_mixture(
     is_large = len(motions.weight) >= _FEWEST_STARS_FOR_METROPOLIS
     is_wanted = settings.sampler == "metropolis" or (settings.sampler == "auto" and is_large)
     # Under a free law, many slow kicks fit as well as a few fast ones, and that curved ridge is far from normal.
-    if is_wanted and law != "free_lognormal" and (posterior := _by_metropolis(motions, law, settings, seed)):
-        return posterior
-    return _by_nuts(stan_model(), motions, law, settings, seed)
+    posterior = _by_metropolis(motions, law, settings, seed) if is_wanted and law != "free_lognormal" else None
+    return posterior or _by_nuts(stan_model(), motions, law, settings, seed)
 
 
 def _by_metropolis(motions: Motions, law: KickLaw, settings: Runaways, seed: int) -> Posterior | None:

@@ -8,6 +8,8 @@ from straystars.config.runaways import Runaways
 from straystars.infer.runaways.densities import FRACTIONS
 from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat, split_rhat, tail_effective_draws
 
+PERCENTILES = (50, 16, 84)  # a value, its _lo and its _hi
+
 _STAR_DRAWS = 1000  # over all chains: enough for a star's percentiles
 _MAX_DISTANCE_RHAT = 1.1
 
@@ -46,7 +48,7 @@ class Posterior:
         """Percentiles and diagnostics of each parameter of the population."""
         return {
             name: {
-                **dict(zip(("median", "lo", "hi"), np.percentile(draws, [50, 16, 84]).tolist(), strict=True)),
+                **dict(zip(("median", "lo", "hi"), np.percentile(draws, PERCENTILES).tolist(), strict=True)),
                 "rhat": rhat(draws),
                 "bulk_effective_draws": bulk_effective_draws(draws),
                 "tail_effective_draws": tail_effective_draws(draws),

@@ -40,7 +40,7 @@ def climb(log_density: LogDensity, start: np.ndarray, rough_widths: np.ndarray, 
     """The peak, to a small part of its width. `bounds` has each coordinate's least and greatest value."""
     from scipy.optimize import minimize
 
-    step = 1e-5
+    step = 1e-5  # of the forward differences, in rough widths
     offsets = np.vstack([np.zeros(len(start)), step * np.eye(len(start))])
 
     def depth_and_slope(scaled: np.ndarray) -> tuple[float, np.ndarray]:
@@ -55,7 +55,10 @@ def climb(log_density: LogDensity, start: np.ndarray, rough_widths: np.ndarray, 
 
 
 def _curvature(log_density: LogDensity, peak: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Minus the second derivatives along the rows of `steps`, by central differences."""
+    """Minus the second derivatives along the rows of `steps`, by central differences.
+
+    With S(h) = f(h / 2) + f(-h / 2) = 2 f(0) + h' H h / 4, the mixed one is a' H b = 2 (S(a + b) - S(a) - S(b) + S(0)).
+    """
     rows, columns = np.triu_indices(len(peak))
     pairs = steps[rows] + steps[columns]
     along_one, along_two = (log_density(peak + each / 2) + log_density(peak - each / 2) for each in (steps, pairs))

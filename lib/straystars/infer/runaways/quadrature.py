@@ -38,12 +38,10 @@ class Cells:
 
         That makes each star's integral unbiased, so its small error shrinks with more stars as the posterior does.
         """
-        rows = np.arange(len(self.stars))
-        first, along = rng.integers(self.stride, size=len(rows)), rng.random((len(rows), 1))
-        low, high = (
-            edges.reshape(len(rows), -1, self.stride)[rows, :, first]
-            for edges in (self.edges[:, :-1], self.edges[:, 1:])
-        )
+        rows = np.arange(len(self.stars))[:, None]
+        first, along = rng.integers(self.stride, size=rows.shape), rng.random(rows.shape)
+        taken = first + np.arange(0, self.edges.shape[1] - 1, self.stride)
+        low, high = self.edges[rows, taken], self.edges[rows, taken + 1]
         return Nodes(self.motions, low + along * (high - low), high - low, self.sun_radius_kpc)
 
     def draw_kpc(self, populations: Populations, index: int, rng: np.random.Generator) -> np.ndarray:
@@ -74,9 +72,8 @@ def _is_pinned(motions: Motions, population: Populations, log_grid: np.ndarray, 
     stretched = population._replace(solar=population.solar * [_GALAXY_STRETCH, _GALAXY_STRETCH, 1, 1, 1])
     before, after = (_below(log_grid, np.exp(each)) for each in (log_density, distance_grid(motions, stretched)[1]))
     is_moved = np.abs(np.diff(after - before)).sum(axis=1) / 2 > _GREATEST_CHANGE
-    is_central = (np.cos(motions.longitude_rad) > np.cos(_CENTRAL_RAD)) & (
-        log_grid[:, -1] > np.log(population.solar[0, 1])
-    )
+    reaches_centre = log_grid[:, -1] > np.log(population.solar[0, 1])
+    is_central = reaches_centre & (np.cos(motions.longitude_rad) > np.cos(_CENTRAL_RAD))
     return (is_moved | is_central) & (motions.rough_width > _LEAST_PINNED_WIDTH)
 
 
