@@ -153,3 +153,7 @@ def test_a_fault_late_in_a_large_file_is_named(tmp_path, always_cut, line, cause
     (tmp_path / "stars.csv").write_bytes(b"name,ra,dec,note\n" + b"x,1.5,2.5,y\n" * 1000 + line)
     with pytest.raises(InputError, match=cause):
         load(tmp_path / "stars.csv", needs=())
+
+
+def test_a_small_number_written_out_in_full():
+    assert cut_cell("0.00000012345678901234567", pa.float64()) == 1.2345678901234567e-7

@@ -14,6 +14,7 @@ from tests.catalogue.samples import settings, stars
         ({"ref_epoch": 2015.0}, "dr1"),
         ({"ref_epoch": "J2015.5"}, "dr2"),
         ({}, "dr3"),
+        ({"nu_eff_used_in_astrometry": None}, "dr3"),  # the epoch alone, which EDR3 shares
         ({"dr2_radial_velocity": 1.0}, "edr3"),
         ({"solution_id": 1636042515805110273}, "edr3"),
         ({"ref_epoch": None, "designation": "Gaia DR2 1"}, "dr2"),

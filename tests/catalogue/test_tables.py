@@ -21,6 +21,7 @@ from tests.catalogue.samples import load, settings, stars, write
         (pa.array([1], pa.int16()), [2**62 + 1], [1, 2**62 + 1]),
         ([1], [2.5], [1.0, 2.5]),
         ([2**62 + 1], [2.5], [str(2**62 + 1), "2.5"]),
+        ([-(2**62) - 1], [2.5], [str(-(2**62) - 1), "2.5"]),
         ([1], ["a"], ["1", "a"]),
         ([True], [None], [True, None]),
     ],
@@ -47,6 +48,7 @@ def test_the_type_of_a_csv_column_is_settled_over_all_files(tmp_path):
         (["1.5", "-01.5"], pa.string()),
         (["0x10"], pa.string()),
         (["1.5", "5932173855446728064"], pa.string()),
+        (["1.5", "-5932173855446728064"], pa.string()),
         (["12345678901234567890"], pa.string()),
         (["True", "false"], pa.bool_()),
     ],
@@ -103,3 +105,38 @@ def test_positions_that_vizier_has_moved_are_at_the_epoch_2000():
 def test_the_fastest_star_listed_at_two_epochs_is_one_star():
     barnards = stars(2, source_id=4472832130942575872, ra=269.45, dec=[4.6934, 4.7394])
     assert len(conform(barnards, Config())) == 1
+
+
+def test_single_precision_holds_no_id_of_eight_digits():
+    with pytest.raises(InputError, match="lost digits"):
+        conform(stars(1, source_id=np.array([34_361_129], "f4")), Config())
+
+
+def test_zero_in_a_surveys_gaia_column_is_no_id():
+    given, config = stars(2, source_id=None, gaia_id=0), settings(columns__source_id="gaia_id")
+    assert (conform(given, config)["source_id"].to_numpy() < 0).tolist() == [True, True]
+    assert conform(stars(1, source_id=[0]), Config())["source_id"].to_pylist() == [0]
+
+
+def test_positions_a_milliarcsecond_apart_are_given_two_ids():
+    assert len(conform(pa.table({"ra": [10.0, 10.0], "dec": [0.0, 1 / 3.6e6]}), Config(), needs=())) == 2
+
+
+def test_one_id_a_degree_apart_is_two_stars():
+    with pytest.raises(InputError, match="different places"):
+        conform(stars(2, source_id=1, ra=10.0, dec=[20.0, 21.0]), Config())
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "value"),
+    [("spec_distance_pc", "kpc", 1000), ("pmra", "mas.yr**-1", 1), ("pm_error_major", "arcsec/yr", 1000)],
+)
+def test_a_column_comes_in_its_own_unit(tmp_path, name, unit, value):
+    (tmp_path / "a.csv").write_text(f"ra,{name} [{unit}]\n5,1\n")
+    (split,) = plan_splits([tmp_path], Config(), needs=())
+    assert next(read_split(split, Config(), [name]))[name].to_pylist() == pytest.approx([value])
+
+
+def test_an_angle_times_a_year_is_no_proper_motion():
+    with pytest.raises(InputError, match="cannot be converted"):
+        conform(pa.table({"pmra [mas.yr]": [1.0]}), Config(), needs=())

@@ -70,8 +70,9 @@ def test_no_rows_give_an_empty_catalogue(straystars, tmp_path):
 def test_gaias_ids_give_the_pixel_and_other_ids_do_not(data):
     table = load(data / "gaia/all_sky/gdr3_sm.fits")
     assert (finest_pixels(table) == table["source_id"].to_numpy() // (2**35 * 4 ** (12 - FINEST_ORDER))).all()
-    numbered = table.set_column(0, "source_id", [np.arange(len(table))])
-    assert (finest_pixels(numbered) == pixels_by_position(table, FINEST_ORDER)).all()
+    for ids in np.arange(len(table)), -table["source_id"].to_numpy():
+        numbered = table.set_column(0, "source_id", [ids])
+        assert (finest_pixels(numbered) == pixels_by_position(table, FINEST_ORDER)).all()
 
 
 def test_gaias_id_gives_the_pixel_of_a_star_that_has_moved_across_an_edge(data):
