@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from straystars.catalogue.formats.detect import open_table
 from straystars.catalogue.formats.table_file import Span, open_bytes
+from straystars.catalogue.quiet import without_warnings
 from straystars.catalogue.values import plain, to_floats
 from straystars.config.catalogue import Read
 from straystars.errors import InputError
@@ -93,8 +93,10 @@ def _from_bare_numbers(file: Location) -> list[Recorded]:
 def _from_fits(file: Location) -> list[Recorded]:
     from astropy.io import fits
 
-    with open_bytes(file) as stream, warnings.catch_warnings(action="ignore"):
-        hdus = fits.open(io.BytesIO(stream.read()), lazy_load_hdus=False)
+    with open_bytes(file) as stream:
+        content = stream.read()  # first, since threads take turns below
+    with without_warnings():
+        hdus = fits.open(io.BytesIO(content), lazy_load_hdus=False)
         try:
             return _from_hdus(hdus)
         except TypeError:  # astropy's "buffer is too small"
