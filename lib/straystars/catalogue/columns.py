@@ -9,6 +9,8 @@ import pyarrow as pa
 
 Rows = TypeVar("Rows", pa.Table, pa.RecordBatch)
 
+PERCENTILES = (50, 16, 84)  # of a value, its _lo and its _hi
+
 
 @dataclass(frozen=True)
 class Column:

@@ -9,7 +9,7 @@ from straystars.config.followup import Isochrones
 from straystars.followup.isochrones import Models
 from straystars.galaxy.dust import band_extinction, extinction_a0
 
-PERCENTILES = np.array([0.5, 0.158655, 0.841345])  # the value, _lo and _hi
+QUANTILES = np.array([0.5, 0.158655, 0.841345])  # the value, and one sigma either way, which becomes its error
 
 _A0_PER_EBV = 3.1
 _J_PER_A0 = 0.709 / _A0_PER_EBV  # as Marchetti+2017, after Schlafly & Finkbeiner (2011)
@@ -39,7 +39,7 @@ class Star(NamedTuple):
 
 
 class Projection(NamedTuple):
-    """Each array holds the `PERCENTILES`. The distance is NaN if the star and the models share no band."""
+    """Each array holds the `QUANTILES`. The distance is NaN if the star and the models share no band."""
 
     distance_pc: np.ndarray
     mass_msun: np.ndarray
@@ -88,7 +88,7 @@ def total_metallicity(feh: np.ndarray, alpha_fe: np.ndarray) -> np.ndarray:
 
 
 def rr_lyrae_distance_pc(star: Star, period_days: float, w1_mag: float) -> np.ndarray:
-    """`PERCENTILES` of a fundamental-mode RR Lyrae's distance, from its mean W1 magnitude; `star.mh` is [Fe/H].
+    """`QUANTILES` of a fundamental-mode RR Lyrae's distance, from its mean W1 magnitude; `star.mh` is [Fe/H].
 
     M_W1 = -0.42 - 2.47 log(P / 0.52854 d) + 0.15 ([Fe/H] + 1.4) (Sesar+2017). An unknown [Fe/H] is -1.4 +- 0.5.
     """
@@ -147,4 +147,4 @@ def _percentiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     order = np.argsort(values)
     weight = weight[order]
     below = np.cumsum(weight) - weight / 2
-    return np.interp(PERCENTILES * weight.sum(), below, values[order])
+    return np.interp(QUANTILES * weight.sum(), below, values[order])

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from straystars.catalogue.columns import PERCENTILES
+
 Row = dict[str, Any]
 
-_QUANTILES = {"": 0.5, "_lo": 0.16, "_hi": 0.84}
+_QUANTILES = {suffix: percent / 100 for suffix, percent in zip(("", "_lo", "_hi"), PERCENTILES, strict=True)}
 _DECISIVE_SIGMA = 3
 
 

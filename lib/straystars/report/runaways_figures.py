@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.columns import floats
+from straystars.catalogue.columns import PERCENTILES, floats
 from straystars.catalogue.spectral_types import CLASSES, TYPE_NAMES
 from straystars.galaxy.frames import galactic_coordinates
 from straystars.mocks.binaries.lognormals import LogNormals
@@ -66,7 +66,7 @@ def corner_figure(draws: pa.Table, truth: Mapping[str, float] | None = None) -> 
         axes.locator_params(nbins=3, prune="both")
         if row == column:
             axes.hist(values[row], 30, range=tuple(limits[row]), color=BLUE, alpha=0.6)
-            axes.set_title(spread_cell(*np.percentile(values[row], [50, 16, 84])).latex, fontsize=10)
+            axes.set_title(spread_cell(*np.percentile(values[row], PERCENTILES)).latex, fontsize=10)
             axes.set_yticks([])
         else:
             _contours(axes, values[column], values[row], [limits[column], limits[row]])

@@ -2,7 +2,6 @@
 
 import re
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from urllib3.exceptions import HTTPError
 from straystars.catalogue.archive.transfer import Patience, Session, Setback, cause_of, fetch, is_passing
 from straystars.catalogue.files import InputFile
 from straystars.catalogue.formats.table_file import open_bytes
+from straystars.catalogue.quiet import without_warnings
 from straystars.catalogue.read import read_batches
 from straystars.config import Config
 from straystars.config.catalogue import Download
@@ -34,7 +34,7 @@ def run_query(target: Path, config: Config) -> int:
 
     settings = config.download
     patience = Patience(f"the query at {settings.tap_url}", settings)
-    with Session(settings) as session, warnings.catch_warnings(action="ignore"):
+    with Session(settings) as session, without_warnings():
         service = TAPService(settings.tap_url, session=session)
         job = _persist(lambda: service.submit_job(settings.query, maxrec=settings.row_limit), patience)
         try:

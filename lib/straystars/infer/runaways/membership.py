@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from straystars.catalogue.columns import Column, with_columns, with_interval
+from straystars.catalogue.columns import PERCENTILES, Column, with_columns, with_interval
 from straystars.infer.runaways.at_each_draw import at_each_draw
 from straystars.infer.runaways.densities import Populations
 from straystars.infer.runaways.diagnostics import split_rhat
 from straystars.infer.runaways.kicks import KickLaw
 from straystars.infer.runaways.motions import Motions
-from straystars.infer.runaways.posterior import PERCENTILES, Posterior
+from straystars.infer.runaways.posterior import Posterior
 from straystars.mocks.binaries.lognormals import LogNormals
 
 MEMBERSHIP_COLUMNS = (

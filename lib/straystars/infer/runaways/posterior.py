@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from straystars.catalogue.columns import PERCENTILES
 from straystars.config.runaways import Runaways
 from straystars.infer.runaways.densities import FRACTIONS
 from straystars.infer.runaways.diagnostics import bulk_effective_draws, rhat, split_rhat, tail_effective_draws
-
-PERCENTILES = (50, 16, 84)  # a value, its _lo and its _hi
 
 _STAR_DRAWS = 1000  # over all chains: enough for a star's percentiles
 _MAX_DISTANCE_RHAT = 1.1
