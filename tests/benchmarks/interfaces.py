@@ -30,6 +30,7 @@ class Measured(NamedTuple):
 
 def measure(*words, **environment):
     """Run a command to its end. The caches of compiled kernels are the user's own, so warm them first."""
+    os.sync()  # or the writing of its input would still be under way
     started, peak = time.perf_counter(), {"driver": 0, "JVM": 0, "task": 0}
     job = Job(*words, PATH=os.pathsep.join([str(_TOOLS), *os.get_exec_path()]), **environment)
     with ThreadPoolExecutor(1) as waiter:

@@ -6,8 +6,7 @@ do not care how the numbers were found. `diff` compares such a directory with on
 other stars and a tenth have another verdict.
 
 The Python rows are whole programs, imports included. A table is first read from Parquet by its own library, and that
-reading alone is the "stock tools" figure, so the difference is what straystars adds. The rows are mock stars taken for
-DR3's, so that they are corrected.
+loading is also timed alone. The rows are mock stars taken for DR3's, so that they are corrected.
 """
 
 import json
@@ -97,9 +96,10 @@ def print_directory_jobs(folder, catalogue):
 
 
 def print_program(function, what, loading, call):
-    ours, stock = by_python(f"{loading}\n{call}"), f"{by_python(loading).seconds:.1f}" if loading else ""
+    ours = by_python(f"{loading}\n{call}")
+    what += f", loaded in {by_python(loading).seconds:.1f} s" if loading else ""
     memory = max(ours.peak_mb["driver"], ours.peak_mb["task"])
-    print_row(f"`straystars.{function}`", what, "", "", f"{ours.seconds:.1f}", stock, memory)
+    print_row(f"`straystars.{function}`", what, "", "", f"{ours.seconds:.1f}", "", memory)
 
 
 def print_python(folder, catalogue):

@@ -25,7 +25,7 @@ def seconds(work, repeats=1):
 
 def print_ratio(work, unit, ours, peer, theirs, limit=None):
     """One row under RATIO_HEADING. All rates are in `unit`, and higher is better."""
-    share = f"{ours / limit.rate:.0%} of {limit.name}" if limit else ""
+    share = f"{rounded(100 * ours / limit.rate, 2)}% of {limit.name}" if limit else ""
     print_row(work, f"{rounded(ours)} {unit}", f"{peer}: {rounded(theirs)}", rounded(ours / theirs), share)
 
 
@@ -33,6 +33,6 @@ def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def rounded(value):
-    """Three figures, with no exponent."""
-    return f"{float(f'{value:.3g}'):,.12g}"
+def rounded(value, figures=3):
+    """With no exponent."""
+    return f"{float(f'{value:.{figures}g}'):,.12g}"
