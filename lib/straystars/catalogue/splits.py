@@ -15,6 +15,8 @@ from straystars.errors import InputError
 from straystars.storage import side_by_side
 from straystars.store.parts import make_key
 
+_OPENING_BYTES = 1_000_000  # a split, however small, takes as long as about so many bytes more
+
 
 @dataclass(frozen=True)
 class Split:
@@ -61,6 +63,11 @@ def check_mappings_used(splits: Sequence[Split], config: Config) -> None:
     for name, source in config.columns.items():
         if not any(name in split.mapped for split in splits):
             raise InputError(f"No input has the column {source}, which columns.{name} names.")
+
+
+def work_bytes(splits: Iterable[Split]) -> int:
+    """The size of one file that would take as long as these splits."""
+    return sum(split.size_bytes + _OPENING_BYTES for split in splits)
 
 
 def fingerprints(splits: Iterable[Split]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from straystars.catalogue.columns import floats
 from straystars.catalogue.corrections import correct
 from straystars.catalogue.read import read_split
-from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.catalogue.splits import Split, fingerprints, plan_splits, work_bytes
 from straystars.catalogue.tables import concatenate, each_star_once
 from straystars.classify.completeness import rates, recovery, with_fates
 from straystars.classify.models import StoredModels, read_models
@@ -40,8 +40,7 @@ def run(inputs: list[str], models: str | None, output: Output, config: Config) -
     splits, stored = plan_splits(inputs, config, NEEDED_COLUMNS), read_models(models, config)
     if not any(model.target == "hvs" for model in stored.load()):
         raise InputError(f"The models in {stored.source} have no hypervelocity classifier.")
-    work_bytes = sum(split.size_bytes for split in splits) + _PROBE_BYTES * config.completeness.stars
-    with engine_for(work_bytes, config) as engine:
+    with engine_for(work_bytes(splits) + _PROBE_BYTES * config.completeness.stars, config) as engine:
         funnel = add_step(splits, stored, output, config)
 
         def build(draft: Draft) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from straystars.catalogue.corrections import correct
 from straystars.catalogue.files import InputFile
 from straystars.catalogue.ids import to_ids
 from straystars.catalogue.read import read_split
-from straystars.catalogue.splits import Split, plan_file
+from straystars.catalogue.splits import Split, plan_file, work_bytes
 from straystars.config import Config
 from straystars.engines.spark import engine_for
 from straystars.errors import InputError
@@ -90,7 +90,7 @@ def in_inputs(
     """Each of the star's rows, corrected, with the file that holds it. Spark searches a large input."""
     splits = [split for file in files for split in plan_file(file, config, ())]
     search, sizes = partial(_search, wanted, columns, config), [split.size_bytes for split in splits]
-    with engine_for(sum(sizes) // _SEARCHES_TO_A_SCAN, config) as engine:
+    with engine_for(work_bytes(splits) // _SEARCHES_TO_A_SCAN, config) as engine:
         results = engine.map(search, splits, "search", sizes)
     return [(str(split.file.location), row) for split, rows in zip(splits, results, strict=True) for row in rows]
 

@@ -7,7 +7,7 @@ from typing import Any
 from straystars.catalogue.files import find_files
 from straystars.catalogue.names import check_settings
 from straystars.catalogue.releases import unknown_release_lines
-from straystars.catalogue.splits import Split, check_mappings_used, plan_file
+from straystars.catalogue.splits import Split, check_mappings_used, plan_file, work_bytes
 from straystars.config import Config
 from straystars.engines.spark import engine_for
 from straystars.errors import InputError
@@ -51,7 +51,7 @@ def _build(
 ) -> dict[str, Any]:
     work = [(split, draft.part(source_hash(__name__), split.identity)) for split in splits]
     sizes, paths = [split.size_bytes for split in splits], [str(split.file.location) for split in splits]
-    with engine_for(sum(sizes), config) as engine:
+    with engine_for(work_bytes(splits), config) as engine:
         receipts = engine.write_parts(partial(write_runs, config), work, "reading", sizes)
         faults = faults | {path: done["fault"] for path, done in zip(paths, receipts, strict=True) if "fault" in done}
         _check_faults(faults, file_count, config)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from straystars.catalogue.releases import unknown_release_lines
-from straystars.catalogue.splits import Split, fingerprints, plan_splits
+from straystars.catalogue.splits import Split, fingerprints, plan_splits, work_bytes
 from straystars.classify.drift import drift_warning, unfamiliar_shares
 from straystars.classify.model import TARGETS, Target
 from straystars.classify.models import StoredModels, read_models
@@ -37,7 +37,7 @@ def add_step(splits: Sequence[Split], models: StoredModels, output: Output, conf
         models.load()  # damaged models are refused before Spark starts
         parts = [draft.part(of_parts, split.identity) for split in splits]
         work, sizes = list(zip(splits, parts, strict=True)), [split.size_bytes for split in splits]
-        with engine_for(sum(sizes), config) as engine:
+        with engine_for(work_bytes(splits), config) as engine:
             receipts = engine.write_parts(partial(scan_split, models, config), work, "scan", sizes)
             counts = {name: _summed(receipts, name) for name in receipts[0]}
             selected = {target: counts[target][SELECTED] - counts[target][KNOWN_SYSTEM] for target in TARGETS}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from straystars.catalogue.schema import Need
-from straystars.catalogue.splits import fingerprints, plan_splits
+from straystars.catalogue.splits import fingerprints, plan_splits, work_bytes
 from straystars.classify.models import write_models
 from straystars.config import Config
 from straystars.engines.spark import engine_for, spark_scope
@@ -23,7 +23,7 @@ def run(inputs: list[str], output: Output, config: Config) -> list[str]:
     splits = plan_splits(inputs, config, _NEEDS)
 
     def build(draft: Draft) -> dict[str, Any]:
-        input_bytes = _WORK_OF_A_BYTE * sum(split.size_bytes for split in splits)
+        input_bytes = _WORK_OF_A_BYTE * work_bytes(splits)
         with spark_scope(config) if config.train.workers else engine_for(input_bytes, config) as engine:
             models, metrics, histograms = _METHODS[config.train.method](Catalogue(engine, splits), draft, config)
         write_models(models, draft.folder / "models", histograms)
