@@ -6,7 +6,7 @@ import pytest
 from straystars.catalogue.flags import HIGH_RUWE, QUASAR, REASONS, add_flags, has_flag
 from straystars.catalogue.load import conform
 from straystars.catalogue.members import is_marked_quasar
-from straystars.catalogue.vetting import is_disqualified, usable, vet
+from straystars.catalogue.vetting import usable, vet
 from straystars.config import Config
 from tests.catalogue.samples import load, stars
 
@@ -75,7 +75,8 @@ def test_one_bad_row_is_unusable_and_the_batch_goes_on(columns):
 
     table = conform(concatenate([stars(1, 1, **GOOD | columns), stars(2, **GOOD)]), Config())
     assert usable(table).tolist() == [False, True, True]
-    assert is_disqualified(vet(table, Config())).tolist() == [True, False, False]
+    doubts = [mask for flag, mask in vet(table, Config()).items() if flag.is_disqualifying]
+    assert np.any(doubts, axis=0).tolist() == [True, False, False]
 
 
 def test_an_outside_distance_stands_in_for_the_parallax():

@@ -83,11 +83,6 @@ def vet(rows: Rows, config: Config) -> dict[Flag, np.ndarray]:
     }
 
 
-def is_disqualified(raised: Mapping[Flag, np.ndarray]) -> np.ndarray:
-    """The stars that can earn no firm verdict."""
-    return np.any([mask for flag, mask in raised.items() if flag.is_disqualifying], axis=0)
-
-
 def uses_gaia_velocity(rows: Rows, config: Config) -> np.ndarray:
     """Stars whose velocity is, or may be, from Gaia's spectrometer, and which have no outside one.
 
