@@ -47,3 +47,16 @@ def test_a_second_signal_does_not_cut_the_clean_up_short():
     with pytest.raises(Stopped) as stop, stoppable_job():
         job()
     assert (stop.value.exit_status, done, signal.getsignal(signal.SIGTERM)) == (143, ["clean-up"], before)
+
+
+def test_a_fault_while_a_stopped_job_unwinds_does_not_hide_the_signal():
+    def job():
+        with stoppable_job():
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            finally:
+                raise ConnectionRefusedError
+
+    with pytest.raises(Stopped) as stop:
+        job()
+    assert stop.value.exit_status == 143

@@ -34,7 +34,12 @@ def stoppable_job() -> Iterator[None]:
             threading.Thread(target=_stop_if_orphaned, args=(os.getppid(), ended), daemon=True).start()
         _jobs.append(stack)
         stack.callback(_jobs.pop)
-        yield
+        try:
+            yield
+        except Exception as error:  # Ctrl-C ends the JVM too, so a call to it can fail while the job unwinds
+            if (stop := _stop_behind(error)) is None:
+                raise
+            raise stop from None
 
 
 def is_submitted() -> bool:
@@ -87,11 +92,15 @@ def _handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
 
 def _stop(number: int, _: Any) -> None:
     """Raise, unless an earlier signal is being dealt with: its clean-up is brief, and must not be cut short."""
-    error = sys.exception()
+    if _stop_behind(sys.exception()) is None:
+        raise Stopped(number)
+
+
+def _stop_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """The signal that was being dealt with when this error arose, if any."""
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__context__
-    if error is None:
-        raise Stopped(number)
+    return error
 
 
 def _stop_if_orphaned(parent: int, ended: threading.Event) -> None:
