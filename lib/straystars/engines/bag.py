@@ -9,24 +9,22 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from straystars.config import Config
+from straystars.engines.engine import ONE_THREAD, Item, Result
 from straystars.engines.tasks import code_hash
 from straystars.errors import InputError, TransientError
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 15
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 120  # after which a worker process ends, so that none outlives a job that was killed
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Bags:
@@ -82,7 +80,7 @@ class Bags:
         if self._processes is None:
             leave_ctrl_c_to_us = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
             self._processes = pool = ProcessPoolExecutor(
-                workers, timeout=_IDLE_SECONDS, initializer=leave_ctrl_c_to_us, env=_ONE_THREAD
+                workers, timeout=_IDLE_SECONDS, initializer=leave_ctrl_c_to_us, env=ONE_THREAD
             )
             self._stack.callback(pool.shutdown, kill_workers=True)
         return self._processes

@@ -12,6 +12,10 @@ Item = TypeVar("Item")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
+_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
+ONE_THREAD = dict.fromkeys(_THREAD_POOLS, "1")
+"""The environment of a worker process, which has one core."""
+
 
 class Engine(ABC):
     """`label` names the work in a progress bar, and `sizes_bytes` lets items be shared out evenly."""

@@ -13,11 +13,11 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 
 from straystars.config.engines import Spark
+from straystars.engines.engine import ONE_THREAD
 from straystars.engines.jvm import own_jvm
 from straystars.errors import InputError, TransientError
 from straystars.stopping import is_submitted, keeping_handlers
 
-_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
 _CONNECT_SECONDS = 10
 _BAD_MASTER = ("Master URL", "master URL", "Master must either be")
 
@@ -78,7 +78,7 @@ def _defaults(is_local: bool) -> dict[str, str]:
         "spark.log.level": "OFF",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.caseSensitive": "true",
-        **{f"spark.executorEnv.{pool}": "1" for pool in _THREAD_POOLS},
+        **{f"spark.executorEnv.{name}": value for name, value in ONE_THREAD.items()},
     }
     if is_local:
         defaults |= {

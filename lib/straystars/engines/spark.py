@@ -210,7 +210,11 @@ def _emit_run(
 def _gather_bucket(
     gather: Callable[[int, list[Piece]], Result], arrived: list[tuple[int, tuple[int, Piece]]]
 ) -> list[tuple[int, Result]]:
-    return [(bucket, gather(bucket, _in_order(piece for _, piece in arrived))) for bucket, _ in arrived[:1]]
+    """`arrived` is one partition, and so all of one bucket."""
+    if not arrived:
+        return []
+    bucket = arrived[0][0]
+    return [(bucket, gather(bucket, _in_order(numbered for _, numbered in arrived)))]
 
 
 def _in_order(numbered: Iterable[tuple[int, Result]]) -> list[Result]:
